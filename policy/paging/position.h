@@ -45,7 +45,5 @@ struct walk_position {
 
 /* All but `pages` and `items`, which a run shows and so stores by themselves. */
 struct slice position_pack(const struct walk_position *position, struct arena *arena);
-/* The result borrows from `packed`. For all but the cursor, its first POSITION_HEAD_BYTES will do. */
+/* The result borrows from `packed`. */
 struct walk_position position_unpack(int64_t pages, int64_t items, struct slice packed);
-/* For SQL. Twice the longest kept value, which may have been quoted anew. */
-#define POSITION_HEAD_BYTES "131072"

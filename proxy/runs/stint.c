@@ -179,7 +179,7 @@ static struct standing standing_of(const struct stint *stint, const struct call_
 {
     return (struct standing){
         .attempts = stint->earlier_attempts + history->progress.attempts,
-        .progress = run_stamp(stint->run.first_claimed_at, pack_history(history, arena), arena),
+        .progress = pack_history(history, arena),
         .exposure = stint->exposure,
     };
 }
@@ -191,7 +191,7 @@ static void tell_saved(struct stint *stint)
         struct stored_run failed = stint->run;
         failed.fault = save->fault;
         failed.detail = save->detail;
-        failed.progress = slice_skip(save->standing.progress, STAMP_BYTES);
+        failed.progress = save->standing.progress;
         failure_report(&failed);
     }
     events->saved(&stint->run, save);
@@ -239,7 +239,7 @@ static void submit(struct stint *stint, struct store_save save)
     save.lane = lane_name((struct lane){run->connection, run->function, stint->history.progress.counted},
                           &stint->arena);
     if (save.has_page || save.state == RUN_DONE)
-        save.standing.progress = slice_take(save.standing.progress, STAMP_BYTES);
+        save.standing.progress = (struct slice){0};
     stint->save = save;
     stint->bulk = (struct bulk){store_save_bytes(&save), run->connection, on_bulk_turn};
     if (stint->in_slot && stint->bulk.bytes > (int64_t)BULK_BYTES) {
@@ -498,8 +498,8 @@ static void load_request(struct stint *stint)
     if (run->body_length > (int64_t)run->body.length) {
         stint->body = body_new(pin_account(&stint->pin), run->body_length);
         body_on_ready(stint->body, load_more, stint);
-        stint->reading = (struct store_reading){
-            .job.done = on_piece_read, .run = run->number, .series = SERIES_REQUEST, .end = run->body_length};
+        stint->reading = reading_of(run, SERIES_REQUEST, run->body_length);
+        stint->reading.job.done = on_piece_read;
         load_more(stint);
         return;
     }

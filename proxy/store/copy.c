@@ -20,6 +20,7 @@ static const struct table {
     const char *what;
 } tables[] = {
     {"runs", "runs"},
+    {"requests", "requests"},
     {"parts", "parts of bodies and datasets"},
     {"seen", "cursors of walks"},
     {"audit", "audit records"},

@@ -105,6 +105,8 @@ def parked_store(stage: Stage, api: Api, count: int) -> Path:
         for copy in range(1, count // real):
             database.execute(f"INSERT INTO runs (id, {copied}) SELECT printf('%08x', ?) || substr(id, 9), {copied}"
                              " FROM runs WHERE number <= ?", (copy, real))
+        database.execute("INSERT INTO requests SELECT number, digest, headers, body FROM runs, requests"
+                         " WHERE number > ? AND run = 1", (real,))
         database.execute("UPDATE ledger SET parked = parked * ?1, run_bytes = run_bytes * ?1", (count // real,))
     return store
 

@@ -203,6 +203,7 @@ def test_a_run_that_was_claimed_by_the_first_release_counts_from_its_202(api, po
     api.script(answer(500))
     run = submit(aging.start())
     run.end()
-    aging.restart_at(hours, "UPDATE runs SET progress = CAST('1 1 0 0 0\n1700000000000 3 500 \n' AS BLOB)")
+    aging.restart_at(hours, "UPDATE runs SET first_claimed_at = NULL,"
+                            " progress = CAST('1 1 0 0 0\n1700000000000 3 500 \n' AS BLOB)")
     assert postern.post("/_runs/replay").json() == {"replayed": replayed, "skipped": 1 - replayed}
     assert (run.end()["attempts"], len(api.requests)) == (1, 1 + replayed)

@@ -46,9 +46,7 @@ static void send_response(struct caller *caller, const struct stored_run *run,
         return;
     }
     if (answer->length > (int64_t)answer->body.length) {
-        download_parts(
-            caller, run->status, headers,
-            (struct store_reading){.run = run->number, .series = answer->series, .end = answer->length});
+        download_parts(caller, run->status, headers, reading_of(run, answer->series, answer->length));
         return;
     }
     struct buffer body = {0};
@@ -67,10 +65,9 @@ static struct headers items_headers(struct caller *caller, const struct stored_r
 static void send_items(struct caller *caller, const struct stored_run *run, int64_t after, int64_t limit)
 {
     int64_t first = LESSER(after, run->items);
-    int64_t end = first + LESSER(limit, run->items - first);
-    download_parts(
-        caller, 200, items_headers(caller, run),
-        (struct store_reading){.run = run->number, .series = SERIES_DATASET, .next = first, .end = end});
+    struct store_reading rows = reading_of(run, SERIES_DATASET, first + LESSER(limit, run->items - first));
+    rows.next = first;
+    download_parts(caller, 200, items_headers(caller, run), rows);
 }
 
 static void respond(const struct fetch *fetch)

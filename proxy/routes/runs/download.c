@@ -216,9 +216,9 @@ void download_dataset(struct caller *caller, struct headers headers, const struc
     if (run->state != RUN_DONE && !may_hold_memory(caller))
         return;
     struct download *download = NEW(struct download);
-    *download = (struct download){
-        caller, 200, headers, -1,
-        .parts = {.job.done = on_parts, .run = run->number, .series = SERIES_DATASET, .end = run->items}};
+    *download =
+        (struct download){caller, 200, headers, -1, .parts = reading_of(run, SERIES_DATASET, run->items)};
+    download->parts.job.done = on_parts;
     if (run->state != RUN_DONE)
         download->followed = arena_copy(&caller->arena, run->id);
     start(download);

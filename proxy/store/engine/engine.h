@@ -9,14 +9,17 @@
 
 enum sql_word {
     SQL_WORD_SERIAL,
+    SQL_WORD_KEY,
     SQL_WORD_BYTES,
     SQL_WORD_CHURNING,
+    SQL_WORD_WIDE,
     SQL_WORD_LOCK,
     SQL_WORD_SKIP_LOCKED,
     SQL_WORD_AMONG,
     SQL_WORD_END_AMONG,
     SQL_WORD_NOW,
     SQL_WORD_AS_JSON,
+    SQL_WORD_LISTED,
     SQL_WORD_PARAMETER, /* what goes before a parameter's number */
     SQL_WORDS
 };

@@ -1,7 +1,7 @@
 #include "proxy/store/engine/opening.h"
 
 #include "policy/settings/location.h"
-#include "proxy/store/schema.h"
+#include "proxy/store/format/migrate.h"
 
 /* A URL is never shown, as it may hold a password. */
 static void explain(struct secret location, const struct buffer *cause, struct buffer *error)
@@ -34,6 +34,6 @@ struct database *database_open(struct secret location, struct buffer *error)
     if (!sql_failed(database))
         database->engine->begin(database, true);
     if (!sql_failed(database))
-        schema_migrate(database);
+        store_migrate(database);
     return database_unless_failed(database, location, error);
 }

@@ -11,11 +11,19 @@ struct prepared {
 };
 
 static const struct slice spellings[SQL_WORDS] = {
-    [SQL_WORD_SERIAL] = SLICE_INIT("{serial}"),           [SQL_WORD_BYTES] = SLICE_INIT("{bytes}"),
-    [SQL_WORD_CHURNING] = SLICE_INIT("{churning}"),       [SQL_WORD_LOCK] = SLICE_INIT("{lock}"),
-    [SQL_WORD_SKIP_LOCKED] = SLICE_INIT("{skip_locked}"), [SQL_WORD_AMONG] = SLICE_INIT("{among}"),
-    [SQL_WORD_END_AMONG] = SLICE_INIT("{end}"),           [SQL_WORD_NOW] = SLICE_INIT("{now}"),
-    [SQL_WORD_AS_JSON] = SLICE_INIT("{as_json}"),         [SQL_WORD_PARAMETER] = SLICE_INIT("$"),
+    [SQL_WORD_SERIAL] = SLICE_INIT("{serial}"),
+    [SQL_WORD_KEY] = SLICE_INIT("{key}"),
+    [SQL_WORD_BYTES] = SLICE_INIT("{bytes}"),
+    [SQL_WORD_CHURNING] = SLICE_INIT("{churning}"),
+    [SQL_WORD_WIDE] = SLICE_INIT("{wide}"),
+    [SQL_WORD_LOCK] = SLICE_INIT("{lock}"),
+    [SQL_WORD_SKIP_LOCKED] = SLICE_INIT("{skip_locked}"),
+    [SQL_WORD_AMONG] = SLICE_INIT("{among}"),
+    [SQL_WORD_END_AMONG] = SLICE_INIT("{end}"),
+    [SQL_WORD_NOW] = SLICE_INIT("{now}"),
+    [SQL_WORD_AS_JSON] = SLICE_INIT("{as_json}"),
+    [SQL_WORD_LISTED] = SLICE_INIT("{listed}"),
+    [SQL_WORD_PARAMETER] = SLICE_INIT("$"),
 };
 
 static void translate(const struct engine *engine, struct slice text, struct buffer *out)

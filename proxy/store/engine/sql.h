@@ -3,13 +3,16 @@
  * Parameters are $1, $2 and so on. The few words in which engines differ are written in braces:
  *
  *   {serial}       the type of a primary key that numbers its rows and never reuses a number
+ *   {key}          the type of a primary key that is a number
  *   {bytes}        the type of a column of bytes
  *   {churning}     ends the CREATE of a table whose rows keep changing
+ *   {wide}         ends the CREATE of a table whose rows have some kilobytes
  *   {lock}         ends a SELECT whose rows the transaction goes on to change
  *   {skip_locked}  the same, passing over rows that another replica is changing
  *   {among} {end}  go around a subquery that is run once, and mean what IN does
  *   {now}          the time by the clock of a shared database, in milliseconds
  *   {as_json}      follows a parameter of text that is to be read as JSON
+ *   {listed}       the function that gives each item of a JSON array as a row with the column `value`
  *
  * A failure sticks: later statements do nothing and give no rows, until the transaction is rolled back. So
  * a job is written as if nothing could fail.

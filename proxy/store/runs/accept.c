@@ -33,35 +33,32 @@ static bool make_digest(struct digest *digest, const struct slice *fields, size_
 static bool identify(struct store_accept *accept)
 {
     const struct stored_run *run = &accept->run;
-    const struct slice key[] = {run->connection, run->key};
     const struct slice request[] = {run->function, run->method, run->target};
-    return make_digest(&accept->key_digest, key, COUNT_OF(key), NULL) &&
-           make_digest(&accept->request_digest, request, COUNT_OF(request), accept->body);
+    memory_checked(SHA256((const unsigned char *)run->key.data, run->key.length, accept->key_digest.bytes));
+    return make_digest(&accept->request_digest, request, COUNT_OF(request), accept->body);
 }
 
 static void find_known(struct database *database, struct store_accept *accept)
 {
-    SQL(database, "SELECT " RUN_SUMMARY ", request_digest, headers FROM runs WHERE key_digest = $1",
-        sql_bytes(digest_slice(&accept->key_digest)));
+    struct stored_run *known = &accept->known;
+    SQL(database,
+        "SELECT " RUN_SUMMARY ", digest, headers FROM runs JOIN requests ON run = number"
+        " WHERE key_digest = $1 AND connection = $2 AND tenant = $3",
+        sql_bytes(digest_slice(&accept->key_digest)), sql_text(accept->run.connection),
+        sql_text(accept->run.tenant));
     if (!sql_next(database))
         return;
-    run_take_summary(database, &accept->known, &accept->arena);
-    bool same = slice_equals(sql_take_bytes(database), digest_slice(&accept->request_digest));
-    accept->known.headers = arena_copy(&accept->arena, sql_take_bytes(database));
-    accept->acceptance = same ? ACCEPT_KNOWN : ACCEPT_KEY_REUSED;
-}
-
-static void add_body_parts(struct database *database, const struct store_accept *accept)
-{
-    SQL(database, "SELECT number FROM runs WHERE id = $1", sql_text(accept->run.id));
-    int64_t number = sql_next(database) ? sql_take_integer(database) : 0;
-    parts_add_bytes(database, number, SERIES_REQUEST, (struct slice){0}, accept->body);
+    run_take_summary(database, known, &accept->arena);
+    struct slice digest = run_take_sealed(database, known, "digest", &accept->arena);
+    known->headers = run_take_sealed(database, known, "headers", &accept->arena);
+    accept->acceptance =
+        slice_equals(digest, digest_slice(&accept->request_digest)) ? ACCEPT_KNOWN : ACCEPT_KEY_REUSED;
 }
 
 /* False if it goes in parts. */
 static bool body_fits_row(const struct store_accept *accept, struct slice *body)
 {
-    return !accept->body || (body_in_memory(accept->body, body) && body->length <= INLINE_BYTES);
+    return !accept->body || (body_in_memory(accept->body, body) && body->length <= INLINE_REQUEST_BYTES);
 }
 
 static int64_t bytes_of(const struct store_accept *accept)
@@ -72,24 +69,34 @@ static int64_t bytes_of(const struct store_accept *accept)
 }
 
 /* Inserts nothing if a run with its key is there already. */
-static void insert(struct database *database, struct store_accept *accept)
+static void insert_run(struct database *database, struct store_accept *accept)
 {
     const struct stored_run *run = &accept->run;
+    SQL(database,
+        "INSERT INTO runs (state, id, connection, tenant, function_name, lane, created_at, began_at, due_at,"
+        " safe, bytes, body_length, key_digest, method, idempotency_key, target)"
+        " VALUES (" QUEUED ", $1, $2, $3, $4, $5, $6, $7, $7, $8, $9, $10, $11, $12, $13, $14)"
+        " ON CONFLICT (key_digest, connection, tenant) WHERE key_digest IS NOT NULL DO NOTHING",
+        sql_text(run->id), sql_text(run->connection), sql_text(run->tenant), sql_text(run->function),
+        sql_text(accept->lane), sql_integer(run->created_at), sql_integer(run->due_at),
+        sql_integer(accept->safe), sql_integer(bytes_of(accept)),
+        sql_if(run->body_length >= 0, sql_integer(run->body_length)),
+        sql_if(accept->key_is_callers, sql_bytes(digest_slice(&accept->key_digest))), sql_text(run->method),
+        run_sealed(database, run, "idempotency_key", run->key),
+        run_sealed(database, run, "target", run->target));
+    sql_count_changed(database, &accept->inserted);
+}
+
+/* Inserts nothing unless the run was. */
+static void insert_request(struct database *database, const struct store_accept *accept)
+{
+    const struct stored_run *run = &accept->run;
+    struct slice digest = accept->key_is_callers ? digest_slice(&accept->request_digest) : (struct slice){0};
     struct slice body = {0};
     bool in_row = body_fits_row(accept, &body);
-    SQL(database,
-        "INSERT INTO runs (state, id, connection, function_name, lane, created_at, began_at, due_at, safe,"
-        " bytes, key_digest, request_digest, idempotency_key, method, target, headers, body_length, body)"
-        " VALUES (" QUEUED ", $1, $2, $3, $4, $5, $6, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16)"
-        " ON CONFLICT (key_digest) WHERE key_digest IS NOT NULL DO NOTHING",
-        sql_text(run->id), sql_text(run->connection), sql_text(run->function), sql_text(accept->lane),
-        sql_integer(run->created_at), sql_integer(run->due_at), sql_integer(accept->safe),
-        sql_integer(bytes_of(accept)),
-        sql_if(accept->key_is_callers, sql_bytes(digest_slice(&accept->key_digest))),
-        sql_if(accept->key_is_callers, sql_bytes(digest_slice(&accept->request_digest))), sql_bytes(run->key),
-        sql_text(run->method), sql_bytes(run->target), sql_bytes(run->headers),
-        sql_if(run->body_length >= 0, sql_integer(run->body_length)), sql_if(in_row, sql_bytes(body)));
-    sql_count_changed(database, &accept->inserted);
+    SQL(database, "INSERT INTO requests SELECT number, $2, $3, $4 FROM runs WHERE id = $1", sql_text(run->id),
+        run_sealed(database, run, "digest", digest), run_sealed(database, run, "headers", run->headers),
+        run_sealed(database, run, "body", in_row ? body : (struct slice){0}));
 }
 
 static enum acceptance check_room(struct database *database, int64_t bytes, int64_t most_bytes)
@@ -111,7 +118,8 @@ static void take_in(struct database *database, struct store_job *job)
     accept->acceptance = check_room(database, bytes_of(accept), accept->most_bytes);
     if (accept->acceptance != ACCEPT_NEW)
         return;
-    insert(database, accept);
+    insert_run(database, accept);
+    insert_request(database, accept);
     ledger_add_run_bytes(bytes_of(accept));
 }
 
@@ -121,7 +129,7 @@ static void finish_taking_in(struct database *database, struct store_job *job)
     if (accept->acceptance == ACCEPT_NEW && accept->inserted) {
         ledger_count(RUN_QUEUED, 1);
         if (!body_fits_row(accept, &(struct slice){0}))
-            add_body_parts(database, accept);
+            parts_add_bytes(database, &accept->run, SERIES_REQUEST, (struct slice){0}, accept->body);
         return;
     }
     if (accept->acceptance == ACCEPT_NEW)

@@ -3,14 +3,14 @@
 #include "policy/delivery/retry.h"
 #include "proxy/store/clock.h"
 #include "proxy/store/ledger.h"
+#include "proxy/store/runs/erase.h"
 
-/* A walk keeps its cursor and rows, and every run its key, its stamp and its last answer. One that is sent
- * again on the strength of its key stays exposed, since the API may forget that key before the run's turn
- * comes. */
-#define REPLAY(now, stamp_mark)                                                                     \
-    "UPDATE runs SET state = " QUEUED ", began_at = " now ", due_at = " now ", lane = " FIRST_LANE  \
-    ", attempts = 0, fault = NULL, detail = NULL"                                                   \
-    ", progress = CASE WHEN substr(progress, 1, 1) = " stamp_mark " THEN " STAMP_OF_PROGRESS " END" \
+/* A walk keeps its cursor and rows, and every run its key, its first claim and its last answer. One that is
+ * sent again on the strength of its key stays exposed, since the API may forget that key before the run's
+ * turn comes. */
+#define REPLAY(now)                                                                                \
+    "UPDATE runs SET state = " QUEUED ", began_at = " now ", due_at = " now ", lane = " FIRST_LANE \
+    ", attempts = 0, fault = NULL, detail = NULL, progress = NULL"                                 \
     ", exposure = CASE WHEN exposure = " EXPOSED_SAFELY " THEN exposure ELSE " EXPOSED_NOT " END"
 
 /* A run whose connection is missing is judged when that is back, and it is claimed. */
@@ -58,8 +58,8 @@ static void replay(struct database *database, struct store_job *job)
     SQL(database, "SELECT " RUN_HISTORY " FROM runs WHERE number = $1 AND exposure = " EXPOSED_SAFELY,
         sql_integer(change->run.number));
     expose_lapsed(database, change->settings);
-    SQL(database, REPLAY("$1", "$3") " WHERE number = $2 RETURNING " RUN_SUMMARY, sql_integer(store_now()),
-        sql_integer(change->run.number), sql_bytes(STAMP_MARK));
+    SQL(database, REPLAY("$1") " WHERE number = $2 RETURNING " RUN_SUMMARY, sql_integer(store_now()),
+        sql_integer(change->run.number));
     if (take_run(database, change, CHANGE_REPLAYED))
         ledger_move(RUN_FAILED, RUN_QUEUED);
 }
@@ -67,16 +67,6 @@ static void replay(struct database *database, struct store_job *job)
 void store_replay(struct store_change *change)
 {
     store_submit(&change->job, STORE_SYNCED, replay);
-}
-
-int64_t count_deleted(struct database *database)
-{
-    int64_t count = 0;
-    for (; sql_next(database); count++) {
-        ledger_count(run_take_state(database), -1);
-        ledger_add_run_bytes(-sql_take_integer(database));
-    }
-    return count;
 }
 
 static void cancel(struct database *database, struct store_change *change)
@@ -103,7 +93,7 @@ static void remove_run(struct database *database, struct store_job *job)
         return;
     }
     SQL(database, "DELETE FROM runs WHERE number = $1" RETURNING_DELETED, sql_integer(change->run.number));
-    change->change = count_deleted(database) ? CHANGE_DELETED : CHANGE_NOT_FOUND;
+    change->change = erase_deleted(database) ? CHANGE_DELETED : CHANGE_NOT_FOUND;
 }
 
 void store_remove(struct store_change *change)
@@ -135,9 +125,9 @@ static void replay_many(struct database *database, struct store_job *job)
                  sql_integer(STEP_RUNS));
     expose_lapsed(database, bulk->settings);
     measure_step(database, bulk);
-    SQL_FILTERED(database, &bulk->filter, REPLAY("$4", "$7") " WHERE ",
-                 " AND number <= $5 AND exposure <= $6", sql_integer(store_now()), sql_integer(bulk->reached),
-                 sql_integer(bulk->unsafe ? EXPOSURE_UNSAFE : EXPOSURE_SAFE), sql_bytes(STAMP_MARK));
+    SQL_FILTERED(database, &bulk->filter, REPLAY("$4") " WHERE ", " AND number <= $5 AND exposure <= $6",
+                 sql_integer(store_now()), sql_integer(bulk->reached),
+                 sql_integer(bulk->unsafe ? EXPOSURE_UNSAFE : EXPOSURE_SAFE));
     bulk->changed = sql_changed(database);
     ledger_count(RUN_FAILED, -bulk->changed);
     ledger_count(RUN_QUEUED, bulk->changed);
@@ -155,7 +145,7 @@ static void delete_many(struct database *database, struct store_job *job)
     measure_step(database, bulk);
     SQL_FILTERED(database, &bulk->filter, "DELETE FROM runs WHERE ", " AND number <= $4" RETURNING_DELETED,
                  sql_integer(bulk->reached));
-    bulk->changed = count_deleted(database);
+    bulk->changed = erase_deleted(database);
 }
 
 void store_delete_many(struct store_bulk *bulk)

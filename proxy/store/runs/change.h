@@ -49,8 +49,3 @@ void store_delete_many(struct store_bulk *bulk);
 enum {
     STEP_RUNS = 256
 };
-
-/* For the store's thread: takes the runs that a DELETE with this ending gave out of the ledger. Their parts
- * and digests have gone with them. */
-#define RETURNING_DELETED " RETURNING state, bytes"
-int64_t count_deleted(struct database *database);

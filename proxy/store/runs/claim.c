@@ -91,7 +91,7 @@ static void write_lane(struct buffer *json, const struct draw *draw)
 #define CLAIM                                                                                           \
     "UPDATE runs SET former_state = state, state = " RUNNING ", former_due_at = due_at, due_at = NULL," \
     " owner = $1, fence = fence + 1, asking = safe * " EXPOSED_SAFELY                                   \
-    ", progress = CASE WHEN fence = 0 THEN $2 ELSE progress END WHERE number {among} "
+    ", first_claimed_at = CASE WHEN fence = 0 THEN $2 ELSE first_claimed_at END WHERE number {among} "
 #define CLAIMED " {end} RETURNING lane, " RUN_WHOLE
 
 static void take_claimed(struct database *database, const struct round *round, struct run_list *runs)
@@ -104,7 +104,7 @@ static void take_claimed(struct database *database, const struct round *round, s
     }
 }
 
-static void claim_in_postgres(struct database *database, const struct round *round, struct slice stamp,
+static void claim_in_postgres(struct database *database, const struct round *round, store_ms now,
                               struct run_list *runs)
 {
     SCOPED(buffer_release) struct buffer json = {0};
@@ -119,13 +119,13 @@ static void claim_in_postgres(struct database *database, const struct round *rou
               " WHERE lane = draw.key AND due_at > CAST(draw.value ->> 0 AS BIGINT)"
               " AND due_at <= CAST(draw.value ->> 1 AS BIGINT) ORDER BY due_at, number"
               " LIMIT CAST(draw.value ->> 2 AS BIGINT) {skip_locked}) AS due" CLAIMED,
-        sql_integer(ledger_owner()), sql_bytes(stamp), sql_text(buffer_slice(&json)));
+        sql_integer(ledger_owner()), sql_integer(now), sql_text(buffer_slice(&json)));
     take_claimed(database, round, runs);
 }
 
 /* SQLite's LIMIT cannot differ from row to row, so one statement serves all draws of one size. Slots are
  * shared evenly, so there are few sizes. */
-static void claim_in_sqlite(struct database *database, const struct round *round, struct slice stamp,
+static void claim_in_sqlite(struct database *database, const struct round *round, store_ms now,
                             struct run_list *runs)
 {
     for (const struct draw *draw = round->draws, *end = draw + round->count; draw < end;) {
@@ -140,7 +140,7 @@ static void claim_in_sqlite(struct database *database, const struct round *round
             CLAIM "SELECT due.number FROM json_each($3) AS draw CROSS JOIN runs AS due WHERE due.number IN"
                   " (SELECT number FROM runs WHERE lane = draw.key AND due_at <= draw.value"
                   " ORDER BY due_at, number LIMIT $4)" CLAIMED,
-            sql_integer(ledger_owner()), sql_bytes(stamp), sql_text(buffer_slice(&json)), sql_integer(size));
+            sql_integer(ledger_owner()), sql_integer(now), sql_text(buffer_slice(&json)), sql_integer(size));
         take_claimed(database, round, runs);
     }
 }
@@ -212,9 +212,8 @@ static void fill_orders(struct database *database, struct store_job *job)
         for (size_t lane = 0; lane < order->lane_count; lane++)
             order->due_after[lane] = order->lanes[lane].due_at;
     }
-    struct slice stamp = run_stamp(claim->now, (struct slice){0}, &arena);
     while (!sql_failed(database) && begin_round(&round, claim->now)) {
-        (store_is_shared() ? claim_in_postgres : claim_in_sqlite)(database, &round, stamp, &claim->runs);
+        (store_is_shared() ? claim_in_postgres : claim_in_sqlite)(database, &round, claim->now, &claim->runs);
         find_heads(database, &round);
     }
     map_clear(&round.by_lane);

@@ -24,10 +24,10 @@ static void find_answer(struct database *database, struct store_job *job)
         return;
     run_take_history(database, &lookup->run, &lookup->arena);
     struct stored_answer *answer = &lookup->answer;
-    answer->headers = arena_copy(&lookup->arena, sql_take_bytes(database));
+    answer->headers = run_take_sealed(database, &lookup->run, "answer_headers", &lookup->arena);
     answer->length = sql_take_integer_or(database, -1);
     answer->kept = answer->length >= 0;
-    answer->body = arena_copy(&lookup->arena, sql_take_bytes(database));
+    answer->body = run_take_sealed(database, &lookup->run, "answer_body", &lookup->arena);
     answer->series = sql_take_integer(database);
 }
 
@@ -70,7 +70,7 @@ static void list(struct database *database, struct store_job *job)
            text_bytes < LISTED_TEXT_BYTES) {
         struct stored_run *run = run_list_add(&listing->runs);
         run_take_summary(database, run, &listing->runs.arena);
-        text_bytes += run->key.length + run->detail.length + run->kept.length;
+        text_bytes += run->key.length + run->detail.length + run->cursor.length;
     }
 }
 

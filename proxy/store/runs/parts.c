@@ -2,11 +2,17 @@
 
 #define PIECE_BYTES (4 * PART_BYTES)
 
-static void add_part(struct database *database, int64_t run, int64_t series, int64_t start, int64_t count,
-                     struct slice content)
+static struct spot spot_of_part(struct slice id, int64_t series, int64_t stop)
 {
-    SQL(database, "INSERT INTO parts VALUES ($1, $2, $3, $4, $5)", sql_integer(run), sql_integer(series),
-        sql_integer(start), sql_integer(start + count), sql_bytes(content));
+    return (struct spot){"content", id, {series, stop}};
+}
+
+static void add_part(struct database *database, const struct stored_run *run, int64_t series, int64_t start,
+                     int64_t count, struct slice content)
+{
+    SQL(database, "INSERT INTO parts SELECT number, $2, $3, $4, $5 FROM runs WHERE id = $1",
+        sql_text(run->id), sql_integer(series), sql_integer(start), sql_integer(start + count),
+        sql_sealed(database, spot_of_part(run->id, series, start + count), content));
 }
 
 struct slice parts_read_body(const struct body *body, int64_t offset)
@@ -30,8 +36,8 @@ static struct slice piece_at(struct database *database, struct slice bytes, cons
     return piece;
 }
 
-void parts_add_bytes(struct database *database, int64_t run, int64_t series, struct slice bytes,
-                     const struct body *body)
+void parts_add_bytes(struct database *database, const struct stored_run *run, int64_t series,
+                     struct slice bytes, const struct body *body)
 {
     int64_t offset = 0;
     for (struct slice piece; (piece = piece_at(database, bytes, body, offset)).length;
@@ -49,7 +55,8 @@ static struct slice cut_rows(struct slice *rest, int64_t most_rows, size_t enoug
 }
 
 /* Returns how many there were. */
-static int64_t add_rows(struct database *database, int64_t run, int64_t start, struct slice rows)
+static int64_t add_rows(struct database *database, const struct stored_run *run, int64_t start,
+                        struct slice rows)
 {
     int64_t added = 0;
     for (int64_t count = 0; rows.length; added += count) {
@@ -59,8 +66,8 @@ static int64_t add_rows(struct database *database, int64_t run, int64_t start, s
     return added;
 }
 
-void parts_add_rows(struct database *database, int64_t run, int64_t start, struct slice bytes,
-                    const struct body *body)
+void parts_add_rows(struct database *database, const struct stored_run *run, int64_t start,
+                    struct slice bytes, const struct body *body)
 {
     if (!body) {
         add_rows(database, run, start, bytes);
@@ -103,7 +110,8 @@ static void read_parts(struct database *database, struct store_job *job)
     while (reading->next < reading->end && reading->bytes.length < PIECE_BYTES && sql_next(database)) {
         int64_t start = sql_take_integer(database);
         int64_t stop = sql_take_integer(database);
-        struct slice content = sql_take_bytes(database);
+        struct slice content =
+            sql_take_sealed(database, spot_of_part(uuid_slice(&reading->id), reading->series, stop));
         if (reading->series == SERIES_DATASET && (start < reading->next || stop > reading->end))
             content = rows_between(content, reading->next - start, reading->end - start);
         struct slice piece = slice_take(slice_skip(content, reading->skipped), piece_bytes(content));
@@ -114,6 +122,13 @@ static void read_parts(struct database *database, struct store_job *job)
         reading->skipped -= content.length;
         reading->next = LESSER(stop, reading->end);
     }
+}
+
+struct store_reading reading_of(const struct stored_run *run, int64_t series, int64_t end)
+{
+    struct store_reading reading = {.run = run->number, .series = series, .end = end};
+    memcpy(reading.id.text, run->id.data, LESSER(run->id.length, UUID_LENGTH));
+    return reading;
 }
 
 void store_read_parts(struct store_reading *reading)

@@ -1,40 +1,30 @@
 #include "proxy/store/runs/run.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 #include "policy/value/memory.h"
 #include "proxy/store/clock.h"
 
-enum {
-    STATUSES = 1000
-};
-
-struct slice run_stamp(store_ms first_claimed_at, struct slice progress, struct arena *arena)
+static struct slice copy_of(struct slice bytes, struct arena *arena)
 {
-    return arena_format(arena, "%s%015" PRId64 "\n%.*s", STAMP_MARK.data, first_claimed_at,
-                        SLICE_ARGS(progress));
-}
-
-/* No run is claimed before it is accepted, so without a stamp its key seems older than it is, and never
- * younger. */
-static void cut_stamp(struct stored_run *run)
-{
-    bool stamped = slice_starts_with(run->progress, STAMP_MARK);
-    struct slice stamp = stamped ? slice_cut(&run->progress, '\n') : (struct slice){0};
-    if (!slice_to_number(slice_skip(stamp, STAMP_MARK.length), &run->first_claimed_at))
-        run->first_claimed_at = store_from_wall(run->created_at);
-}
-
-int64_t run_status_column(int status, int treated_as)
-{
-    return (int64_t)treated_as * STATUSES + status;
+    return bytes.length ? arena_copy(arena, bytes) : SLICE("");
 }
 
 static struct slice take_copy(struct database *database, struct arena *arena)
 {
-    struct slice bytes = sql_take_bytes(database);
-    return bytes.length ? arena_copy(arena, bytes) : SLICE("");
+    return copy_of(sql_take_bytes(database), arena);
+}
+
+struct sql_value run_sealed(struct database *database, const struct stored_run *run, const char *column,
+                            struct slice plain)
+{
+    return sql_sealed(database, spot_of(column, run->id), plain);
+}
+
+struct slice run_take_sealed(struct database *database, const struct stored_run *run, const char *column,
+                             struct arena *arena)
+{
+    return copy_of(sql_take_sealed(database, spot_of(column, run->id)), arena);
 }
 
 /* A state is used as an index, so a damaged one must not get through. */
@@ -52,29 +42,34 @@ void run_take_summary(struct database *database, struct stored_run *run, struct 
     run->number = sql_take_integer(database);
     run->id = take_copy(database, arena);
     run->connection = take_copy(database, arena);
+    run->tenant = take_copy(database, arena);
     run->function = take_copy(database, arena);
-    run->key = take_copy(database, arena);
+    run->key = run_take_sealed(database, run, "idempotency_key", arena);
     run->state = run_take_state(database);
     run->attempts = sql_take_integer(database);
-    int64_t statuses = sql_take_integer(database);
-    run->status = (int)(statuses % STATUSES);
-    run->treated_as = (int)(statuses / STATUSES % STATUSES);
+    run->status = (int)sql_take_integer(database);
+    run->treated_as = (int)sql_take_integer(database);
     run->fault = fault_named(sql_take_bytes(database));
-    run->detail = take_copy(database, arena);
+    run->detail = run_take_sealed(database, run, "detail", arena);
     run->created_at = sql_take_integer(database);
     run->due_at = sql_take_integer_or(database, NEVER);
     run->pages = sql_take_integer(database);
     run->items = sql_take_integer(database);
-    run->kept = arena_copy(arena, position_unpack(run->pages, run->items, sql_take_bytes(database)).kept);
+    run->cursor = run_take_sealed(database, run, "walk_cursor", arena);
+    run->kept = copy_of(position_unpack(run->pages, run->items, run->cursor).kept, arena);
 }
 
 void run_take_history(struct database *database, struct stored_run *run, struct arena *arena)
 {
     run_take_summary(database, run, arena);
     run->method = take_copy(database, arena);
-    run->target = take_copy(database, arena);
-    run->progress = take_copy(database, arena);
-    cut_stamp(run);
+    run->target = run_take_sealed(database, run, "target", arena);
+    run->progress = run_take_sealed(database, run, "progress", arena);
+    /* No run is claimed before it is accepted, so its key may then seem older than it is, but never younger.
+     */
+    struct sql_value claimed_at = sql_take(database);
+    run->first_claimed_at =
+        claimed_at.type == SQL_NULL ? store_from_wall(run->created_at) : claimed_at.integer;
 }
 
 void run_take_whole(struct database *database, struct stored_run *run, struct arena *arena)
@@ -87,18 +82,17 @@ void run_take_whole(struct database *database, struct stored_run *run, struct ar
     run->asking = (enum exposure)sql_take_integer(database);
     run->exposure = (enum exposure)sql_take_integer(database);
     run->answer_bytes = sql_take_integer(database);
-    run->cursor = take_copy(database, arena);
-    run->headers = take_copy(database, arena);
     run->body_length = sql_take_integer_or(database, -1);
-    run->body = take_copy(database, arena);
+    run->headers = run_take_sealed(database, run, "headers", arena);
+    run->body = run_take_sealed(database, run, "body", arena);
 }
 
 struct stored_run run_copy(const struct stored_run *run, struct arena *arena)
 {
     struct stored_run copy = *run;
-    struct slice *texts[] = {&copy.id,     &copy.connection, &copy.function, &copy.key,
-                             &copy.detail, &copy.method,     &copy.target,   &copy.progress,
-                             &copy.cursor, &copy.headers,    &copy.body,     &copy.kept};
+    struct slice *texts[] = {&copy.id,      &copy.connection, &copy.tenant, &copy.function, &copy.key,
+                             &copy.detail,  &copy.method,     &copy.target, &copy.progress, &copy.cursor,
+                             &copy.headers, &copy.body,       &copy.kept};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         *texts[i] = arena_copy(arena, *texts[i]);
     return copy;

@@ -4,7 +4,7 @@
 #include "policy/paging/position.h"
 #include "policy/runs/state.h"
 #include "policy/runs/times.h"
-#include "proxy/store/engine/sql.h"
+#include "proxy/store/seal/sealed.h"
 
 /* The numbers of `enum run_state` and `enum exposure`, for SQL. */
 #define QUEUED "0"
@@ -30,6 +30,7 @@ struct stored_run {
     int64_t number; /* grows from one run to the next */
     struct slice id;
     struct slice connection;
+    struct slice tenant; /* empty if it has none */
     struct slice function;
     struct slice key;
     enum run_state state;
@@ -42,6 +43,7 @@ struct stored_run {
     store_ms due_at;
     int64_t pages;
     int64_t items;
+    struct slice cursor;
     struct slice kept; /* JSON, from the cursor */
 
     /* What its audit record needs besides. */
@@ -58,31 +60,26 @@ struct stored_run {
     enum exposure asking;
     enum exposure exposure;
     int64_t answer_bytes;
-    struct slice cursor;
     struct slice headers;
     int64_t body_length; /* -1 if there is no body and none was declared */
     struct slice body;   /* empty if it is in parts */
 };
 
 /* Each list of columns begins with the one before it, and has a function that takes it from a row. */
-#define RUN_SUMMARY                                                                                   \
-    "number, id, connection, function_name, idempotency_key, state, attempts, status, fault, detail," \
-    " created_at, due_at, pages, items, substr(walk_cursor, 1, " POSITION_HEAD_BYTES ")"
-#define RUN_HISTORY RUN_SUMMARY ", method, target, progress"
+#define RUN_SUMMARY                                                                                        \
+    "number, id, connection, tenant, function_name, idempotency_key, state, attempts, status, treated_as," \
+    " fault, detail, created_at, due_at, pages, items, walk_cursor"
+#define RUN_HISTORY RUN_SUMMARY ", method, target, progress, first_claimed_at"
 #define RUN_WHOLE                                                                                 \
     RUN_HISTORY ", former_state, fence, began_at, former_due_at, asking, exposure, answer_bytes," \
-                " walk_cursor, headers, body_length, body"
+                " body_length, " OF_REQUEST("headers") ", " OF_REQUEST("body")
+#define OF_REQUEST(column) "(SELECT " column " FROM requests WHERE run = number)"
 
-/* The column `progress` begins with a stamp: when the run was first claimed. It has a mark and a fixed
- * length, so that SQL can keep it and drop the rest. A run that was first claimed by Postern 0.1.0 has none.
- */
-#define STAMP_MARK SLICE("@")
-#define STAMP_BYTES 17
-#define STAMP_OF_PROGRESS "substr(progress, 1, 17)"
-struct slice run_stamp(store_ms first_claimed_at, struct slice progress, struct arena *arena);
-
-/* The column `status` holds the status that an answer was treated as in its thousands. */
-int64_t run_status_column(int status, int treated_as);
+/* For a sealed column of the run, or of its request. The second needs the run's `id`, and gives a copy. */
+struct sql_value run_sealed(struct database *database, const struct stored_run *run, const char *column,
+                            struct slice plain);
+struct slice run_take_sealed(struct database *database, const struct stored_run *run, const char *column,
+                             struct arena *arena);
 
 enum run_state run_take_state(struct database *database);
 void run_take_summary(struct database *database, struct stored_run *run, struct arena *arena);

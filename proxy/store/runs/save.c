@@ -15,7 +15,8 @@ static void write_note(struct database *database, struct store_job *job)
 {
     struct store_note *note = OWNER_OF(job, struct store_note, job);
     SQL(database, "UPDATE runs SET attempts = $4, progress = $5, exposure = $6, asking = $7" STILL_CLAIMED,
-        CLAIM_OF(note->run), sql_integer(note->standing.attempts), sql_bytes(note->standing.progress),
+        CLAIM_OF(note->run), sql_integer(note->standing.attempts),
+        run_sealed(database, note->run, "progress", note->standing.progress),
         sql_integer(note->standing.exposure), sql_integer(note->asking));
     sql_count_changed(database, &note->written);
 }
@@ -46,7 +47,7 @@ int64_t store_save_bytes(const struct store_save *save)
 
 static bool fits_row(const struct saved_answer *answer)
 {
-    return !answer->file && answer->body.length <= INLINE_BYTES;
+    return !answer->file && answer->body.length <= INLINE_ANSWER_BYTES;
 }
 
 static int64_t answer_bytes(const struct store_save *save)
@@ -63,46 +64,67 @@ static int64_t growth(const struct store_save *save)
     return answer_bytes(save) - save->run->answer_bytes + page_bytes;
 }
 
+#define END_CLAIM                                                                                          \
+    "UPDATE runs SET owner = NULL, asking = " EXPOSED_NOT ", attempts = $4, progress = $5, exposure = $6," \
+    " state = $7, lane = $8, due_at = $9, began_at = $10, ended_at = $11, fault = $12, detail = $13,"      \
+    " pages = $14, items = $15, walk_cursor = $16, bytes = bytes + $17"
+#define WITH_ANSWER                                                                                       \
+    ", answer_series = fence, status = $18, treated_as = $19, answer_headers = $20, answer_length = $21," \
+    " answer_body = $22, answer_bytes = $23"
+
+enum {
+    ANSWER_VALUES = 6
+};
+
 static void end_claim(struct database *database, struct store_save *save)
 {
+    const struct stored_run *run = save->run;
     const struct saved_answer *answer = &save->answer;
     bool finished = run_is_finished(save->state);
-#define IF_ANSWERED(column, value) ", " column " = CASE WHEN $17 = 0 THEN " column " ELSE " value " END"
-    SQL(database,
-        "UPDATE runs SET owner = NULL, asking = " EXPOSED_NOT ", attempts = $4, progress = $5, exposure = $6,"
-        " state = $7, lane = $8, due_at = $9, began_at = $10, ended_at = $11, fault = $12, detail = $13,"
-        " pages = $14, items = $15, walk_cursor = $16" IF_ANSWERED("status", "$17") IF_ANSWERED(
-            "answer_series", "fence") IF_ANSWERED("answer_headers", "$18") IF_ANSWERED("answer_length", "$19")
-            IF_ANSWERED("answer_body", "$20") ", answer_bytes = $21, bytes = bytes + $22" STILL_CLAIMED,
-        CLAIM_OF(save->run), sql_integer(save->standing.attempts), sql_bytes(save->standing.progress),
-        sql_integer(save->standing.exposure), sql_integer(save->state), sql_text(save->lane),
-        sql_if(!finished, sql_integer(save->at)), sql_if(!finished, sql_integer(save->run->began_at)),
+    const struct sql_value values[] = {
+        CLAIM_OF(run),
+        sql_integer(save->standing.attempts),
+        run_sealed(database, run, "progress", save->standing.progress),
+        sql_integer(save->standing.exposure),
+        sql_integer(save->state),
+        sql_text(save->lane),
+        sql_if(!finished, sql_integer(save->at)),
+        sql_if(!finished, sql_integer(run->began_at)),
         sql_if(save->state == RUN_DONE, sql_integer(save->at)),
         sql_if(save->fault, sql_text(slice_of(save->fault ? fault_kind(save->fault)->code : NULL))),
-        sql_bytes(save->detail), sql_integer(save->run->pages + save->has_page),
-        sql_integer(save->run->items + save->page.count),
-        sql_bytes(save->has_page ? save->page.cursor : save->run->cursor),
-        sql_integer(run_status_column(answer->status, answer->treated_as)), sql_bytes(answer->headers),
+        run_sealed(database, run, "detail", save->detail),
+        sql_integer(run->pages + save->has_page),
+        sql_integer(run->items + save->page.count),
+        run_sealed(database, run, "walk_cursor", save->has_page ? save->page.cursor : run->cursor),
+        sql_integer(growth(save)),
+
+        sql_integer(answer->status),
+        sql_integer(answer->treated_as),
+        run_sealed(database, run, "answer_headers", answer->headers),
         sql_if(answer->kept, sql_integer(length_of(answer->body, answer->file))),
-        sql_if(fits_row(answer), sql_bytes(answer->body)), sql_integer(answer_bytes(save)),
-        sql_integer(growth(save)));
-#undef IF_ANSWERED
+        run_sealed(database, run, "answer_body", fits_row(answer) ? answer->body : (struct slice){0}),
+        sql_integer(answer_bytes(save)),
+    };
+    if (answer->status)
+        sql_run(database, END_CLAIM WITH_ANSWER STILL_CLAIMED, values, COUNT_OF(values));
+    else
+        sql_run(database, END_CLAIM STILL_CLAIMED, values, COUNT_OF(values) - ANSWER_VALUES);
     sql_count_changed(database, &save->written);
 }
 
 static void replace_answer_parts(struct database *database, const struct store_save *save)
 {
     const struct stored_run *run = save->run;
-    if (run->answer_bytes > (int64_t)INLINE_BYTES)
+    if (run->answer_bytes > (int64_t)INLINE_ANSWER_BYTES)
         SQL(database, "DELETE FROM parts WHERE run = $1 AND series > $2", sql_integer(run->number),
             sql_integer(SERIES_DATASET));
     if (!fits_row(&save->answer))
-        parts_add_bytes(database, run->number, run->fence, save->answer.body, save->answer.file);
+        parts_add_bytes(database, run, run->fence, save->answer.body, save->answer.file);
 }
 
 static void add_page(struct database *database, const struct store_save *save)
 {
-    parts_add_rows(database, save->run->number, save->run->items, save->page.rows, save->page.file);
+    parts_add_rows(database, save->run, save->run->items, save->page.rows, save->page.file);
     if (save->page.digest)
         SQL(database, "INSERT INTO seen VALUES ($1, $2) ON CONFLICT DO NOTHING",
             sql_integer(save->run->number), sql_integer(save->page.digest));

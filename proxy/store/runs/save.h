@@ -9,7 +9,7 @@
 /* What a crash would find. */
 struct standing {
     int64_t attempts;
-    struct slice progress; /* with its stamp */
+    struct slice progress;
     enum exposure exposure;
 };
 

@@ -4,6 +4,7 @@
 #include "proxy/store/ledger.h"
 #include "proxy/store/runs/audit.h"
 #include "proxy/store/runs/change.h"
+#include "proxy/store/runs/erase.h"
 
 #define ORPHANED(condition)                                                                      \
     " WHERE number {among} SELECT number FROM runs WHERE state = " RUNNING " AND " OWNER_IS_GONE \
@@ -68,7 +69,7 @@ static int64_t forget_runs(struct database *database, store_ms ended_by)
         "DELETE FROM runs WHERE number {among} SELECT number FROM runs WHERE ended_at <= $1"
         " ORDER BY ended_at LIMIT $2 {skip_locked} {end}" RETURNING_DELETED,
         sql_integer(ended_by), sql_integer(STEP_RUNS));
-    return count_deleted(database);
+    return erase_deleted(database);
 }
 
 static struct oldest find_oldest(struct database *database)

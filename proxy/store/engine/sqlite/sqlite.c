@@ -1,5 +1,6 @@
 /* The embedded engine: one connection to one file, with a write-ahead log. */
 #include <inttypes.h>
+#include <openssl/sha.h>
 #include <signal.h>
 #include <stdlib.h>
 
@@ -217,11 +218,23 @@ static void close_database(struct database *database, bool accepted)
     free(sqlite);
 }
 
+/* As PostgreSQL has it. */
+static void give_sha256(sqlite3_context *context, int count, sqlite3_value **values)
+{
+    (void)count;
+    unsigned char digest[SHA256_DIGEST_LENGTH];
+    const unsigned char *bytes = sqlite3_value_blob(values[0]);
+    memory_checked(SHA256(bytes, (size_t)sqlite3_value_bytes(values[0]), digest));
+    sqlite3_result_blob(context, digest, sizeof digest, SQLITE_TRANSIENT);
+}
+
 static const struct engine engine = {
     .words = {[SQL_WORD_SERIAL] = "INTEGER PRIMARY KEY AUTOINCREMENT",
+              [SQL_WORD_KEY] = "INTEGER PRIMARY KEY",
               [SQL_WORD_BYTES] = "BLOB",
               [SQL_WORD_AMONG] = "IN (",
               [SQL_WORD_END_AMONG] = ")",
+              [SQL_WORD_LISTED] = "json_each",
               [SQL_WORD_PARAMETER] = "?"},
     .begin = begin,
     .commit = commit,
@@ -256,9 +269,11 @@ struct database *sqlite_open(const char *folder, struct buffer *error)
     sqlite->seek_room_at = INT64_MAX;
     /* The log is emptied at half the reserve's size, so the reserve always has room for what it holds. */
     configure(sqlite,
-              "PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA temp_store = MEMORY;"
+              "PRAGMA synchronous = FULL; PRAGMA foreign_keys = OFF; PRAGMA temp_store = MEMORY;"
               "PRAGMA secure_delete = FAST; PRAGMA cache_size = -2048;"
               "PRAGMA wal_autocheckpoint = %" PRId64 "; PRAGMA journal_size_limit = %" PRId64,
               sqlite->folder.reserve_bytes / 2 / PAGE_BYTES + 1, sqlite->folder.reserve_bytes);
+    check(sqlite, sqlite3_create_function(sqlite->connection, "sha256", 1, SQLITE_UTF8 | SQLITE_DETERMINISTIC,
+                                          NULL, give_sha256, NULL, NULL));
     return &sqlite->database;
 }

@@ -1,22 +1,19 @@
-#include "proxy/store/schema.h"
+#include "proxy/store/format/schema.h"
 
-#include <inttypes.h>
-
-#include "proxy/store/engine/engine.h"
-
-/* A step takes the schema to `version`. Once released it never changes: a change is a new version. */
-struct step {
-    int64_t version;
+struct definition {
+    int64_t since; /* the format that last made it anew */
     const char *text;
 };
 
-/* Every query finds its rows through one of these indexes, so none costs more when there are more runs. A
- * time that orders work is NULL while it does not apply, which keeps the run out of that index. */
-static const struct step steps[] = {
-    {1, "CREATE TABLE runs ("
+/* A column that is marked "sealed" is written with sql_sealed(), so SQL cannot look into it. A tenant is ''
+ * where there is none. */
+static const struct definition tables[] = {
+    /* Both engines write a whole row to change a column of it, so the request has a table of its own. */
+    {2, "CREATE TABLE runs ("
         " number {serial},"
-        " id TEXT NOT NULL UNIQUE,"
+        " id TEXT NOT NULL,"
         " connection TEXT NOT NULL,"
+        " tenant TEXT NOT NULL DEFAULT '',"
         " function_name TEXT NOT NULL,"
         " state BIGINT NOT NULL,"
         " former_state BIGINT,"        /* RETURNING gives only new values, and the ledger needs the old one */
@@ -25,6 +22,7 @@ static const struct step steps[] = {
         " ended_at BIGINT,"            /* once it is done or cancelled */
         " due_at BIGINT,"              /* while it is queued or parked */
         " former_due_at BIGINT,"       /* its place in the queue, in case it has to go back */
+        " first_claimed_at BIGINT,"    /* format 1 did not record it */
         " lane TEXT NOT NULL,"
         " owner BIGINT,"                     /* while it is running */
         " fence BIGINT NOT NULL DEFAULT 0,"  /* counts its claims */
@@ -33,6 +31,7 @@ static const struct step steps[] = {
         " exposure BIGINT NOT NULL DEFAULT 0,"
         " attempts BIGINT NOT NULL DEFAULT 0,"
         " status BIGINT,"
+        " treated_as BIGINT,"
         " fault TEXT,"
         " pages BIGINT NOT NULL DEFAULT 0,"
         " items BIGINT NOT NULL DEFAULT 0,"
@@ -41,44 +40,32 @@ static const struct step steps[] = {
         " answer_series BIGINT,"
         " answer_length BIGINT,"
         " answer_bytes BIGINT,"
-        " key_digest {bytes},"     /* of the connection and the key, if that is the caller's */
-        " request_digest {bytes}," /* likewise */
-        " idempotency_key {bytes} NOT NULL,"
+        " key_digest {bytes}," /* if the key is the caller's */
         " method TEXT NOT NULL,"
+        /* The rest are sealed. */
+        " idempotency_key {bytes} NOT NULL,"
         " target {bytes} NOT NULL,"
         " detail {bytes},"
         " progress {bytes},"
         " walk_cursor {bytes},"
-        " headers {bytes} NOT NULL,"
-        " body {bytes}," /* unless it is in parts */
         " answer_headers {bytes},"
-        " answer_body {bytes}) {churning}"}, /* likewise */
-    {1, "CREATE UNIQUE INDEX runs_by_key ON runs (key_digest) WHERE key_digest IS NOT NULL"},
-    {1, "CREATE INDEX runs_by_state ON runs (state, number)"},
-    {1, "CREATE INDEX runs_by_connection ON runs (connection, state, number)"},
-    {1, "CREATE INDEX runs_waiting ON runs (lane, due_at, number) WHERE due_at IS NOT NULL"},
-    {1, "CREATE INDEX runs_unfinished ON runs (began_at) WHERE began_at IS NOT NULL"},
-    {1, "CREATE INDEX runs_ended ON runs (ended_at) WHERE ended_at IS NOT NULL"},
+        " answer_body {bytes}) {churning}"}, /* unless it is in parts */
 
+    /* Rows of these three go with their run: see runs/erase.h. All bytes are sealed. */
+    {2, "CREATE TABLE requests ("
+        " run {key},"
+        " digest {bytes}," /* of the function, method, target and body, if the key is the caller's */
+        " headers {bytes} NOT NULL,"
+        " body {bytes}) {wide}"}, /* unless it is in parts */
     /* A part holds the bytes or rows of its series from `start` up to, but not including, `stop`. */
-    {1, "CREATE TABLE parts ("
-        " run BIGINT NOT NULL REFERENCES runs ON DELETE CASCADE,"
-        " series BIGINT NOT NULL,"
-        " start BIGINT NOT NULL,"
-        " stop BIGINT NOT NULL,"
-        " content {bytes} NOT NULL,"
-        " PRIMARY KEY (run, series, stop))"},
+    {1, "CREATE TABLE parts (run BIGINT NOT NULL, series BIGINT NOT NULL, start BIGINT NOT NULL,"
+        " stop BIGINT NOT NULL, content {bytes} NOT NULL, PRIMARY KEY (run, series, stop))"},
     /* The cursors and URLs that a walk has met. */
-    {1, "CREATE TABLE seen ("
-        " run BIGINT NOT NULL REFERENCES runs ON DELETE CASCADE,"
-        " digest BIGINT NOT NULL,"
-        " PRIMARY KEY (run, digest))"},
+    {1, "CREATE TABLE seen (run BIGINT NOT NULL, digest BIGINT NOT NULL, PRIMARY KEY (run, digest))"},
 
-    /* `at` is by the wall clock, as in the record. */
+    /* `at` is by the wall clock, as in the record. The line is sealed. */
     {1, "CREATE TABLE audit (number {serial}, at BIGINT NOT NULL, connection TEXT NOT NULL,"
-        " line {bytes} NOT NULL)"},
-    {1, "CREATE INDEX audit_by_time ON audit (at, number)"},
-    {1, "CREATE INDEX audit_by_connection ON audit (connection, at, number)"},
+        " line {bytes} NOT NULL, tenant TEXT NOT NULL DEFAULT '')"},
 
     /* `owner` and `ticket` say who is refreshing. They and the access token are for a shared store. */
     {1, "CREATE TABLE tokens (connection TEXT NOT NULL, fingerprint {bytes} NOT NULL, token {bytes},"
@@ -102,19 +89,35 @@ static const struct step steps[] = {
     {1, "CREATE TABLE pauses (connection TEXT PRIMARY KEY, ends_at BIGINT NOT NULL)"},
 };
 
-void schema_migrate(struct database *database)
+/* Every query finds its rows through one of these, so none costs more when there are more runs. A time that
+ * orders work is NULL while it does not apply, which keeps the run out of that index. */
+static const struct definition indexes[] = {
+    {2, "CREATE UNIQUE INDEX runs_by_id ON runs (id)"},
+    {2,
+     "CREATE UNIQUE INDEX runs_by_key ON runs (key_digest, connection, tenant) WHERE key_digest IS NOT NULL"},
+    {2, "CREATE INDEX runs_by_state ON runs (state, number)"},
+    {2, "CREATE INDEX runs_by_connection ON runs (connection, state, number)"},
+    {2, "CREATE INDEX runs_waiting ON runs (lane, due_at, number) WHERE due_at IS NOT NULL"},
+    {2, "CREATE INDEX runs_unfinished ON runs (began_at) WHERE began_at IS NOT NULL"},
+    {2, "CREATE INDEX runs_ended ON runs (ended_at) WHERE ended_at IS NOT NULL"},
+
+    {1, "CREATE INDEX audit_by_time ON audit (at, number)"},
+    {1, "CREATE INDEX audit_by_connection ON audit (connection, at, number)"},
+};
+
+static void add(struct database *database, const struct definition *definitions, size_t count, int64_t format)
 {
-    int64_t latest = steps[COUNT_OF(steps) - 1].version;
-    int64_t found = database->engine->read_version(database);
-    if (found > latest)
-        sql_fail(database,
-                 "it was written by a newer Postern: its schema is version %" PRId64
-                 ", and this Postern knows up to version %" PRId64,
-                 found, latest);
-    if (sql_failed(database) || found == latest)
-        return;
-    for (size_t i = 0; i < COUNT_OF(steps); i++)
-        if (steps[i].version > found)
-            sql_run(database, steps[i].text, NULL, 0);
-    database->engine->write_version(database, latest);
+    for (size_t i = 0; i < count; i++)
+        if (definitions[i].since > format)
+            sql_run(database, definitions[i].text, NULL, 0);
+}
+
+void schema_add_tables(struct database *database, int64_t format)
+{
+    add(database, tables, COUNT_OF(tables), format);
+}
+
+void schema_add_indexes(struct database *database, int64_t format)
+{
+    add(database, indexes, COUNT_OF(indexes), format);
 }
