@@ -28,7 +28,7 @@ static const struct command {
     {"status", "Show which API is failing, and why", status_command},
     {"runs", "List, wait for, replay and cancel runs", runs_command},
     {"audit", "List the calls that were not delivered", audit_command},
-    {"store", "Copy a store from its folder to PostgreSQL", store_command},
+    {"store", "Look after the store", store_command},
 };
 
 static int print_help(void)

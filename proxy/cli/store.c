@@ -13,7 +13,7 @@ static void print_progress(struct copy_progress progress)
     (void)fprintf(stderr, "%" PRId64 " of %" PRId64 " %s\n", progress.copied, progress.total, progress.what);
 }
 
-static int copy(const char *folder, struct secret url)
+static int copy_store(const char *folder, struct secret url)
 {
     if (!location_is_folder((struct secret){slice_of(folder)}) || !location_is_url(url))
         return usage_error("store copy", "FROM must be a store's folder, and TO a postgresql:// URL");
@@ -28,7 +28,7 @@ static int copy(const char *folder, struct secret url)
     return EXIT_SUCCESS;
 }
 
-int store_command(int argc, char **argv)
+static int copy(int argc, char **argv)
 {
     const struct usage usage = {
         "store copy",
@@ -40,10 +40,37 @@ int store_command(int argc, char **argv)
         .least_operands = 2,
         .most_operands = 2,
     };
-    bool named = argc > 1 && strcmp(argv[1], "copy") == 0;
-    if (!named && (argc != 2 || (strcmp(argv[1], "--help") != 0 && strcmp(argv[1], "-h") != 0)))
-        return usage_error(usage.command, "'store' must be followed by 'copy'");
-    struct parsed_options parsed = options_parse(&usage, argc - named, argv + named);
-    return parsed.proceed ? copy(parsed.operands[0], (struct secret){slice_of(parsed.operands[1])})
+    struct parsed_options parsed = options_parse(&usage, argc, argv);
+    return parsed.proceed ? copy_store(parsed.operands[0], (struct secret){slice_of(parsed.operands[1])})
                           : parsed.exit_status;
+}
+
+static const struct {
+    const char *name;
+    const char *operands;
+    const char *summary;
+    int (*run)(int argc, char **argv);
+} commands[] = {
+    {"copy", "FROM TO", "Copy a store from its folder to PostgreSQL", copy},
+};
+
+static int print_help(void)
+{
+    printf("Usage: postern store COMMAND\n\nLook after the store.\n\n");
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        printf("  %-6s %-10s %s\n", commands[i].name, commands[i].operands, commands[i].summary);
+    printf("\n'postern store COMMAND --help' describes a command.\n");
+    return EXIT_SUCCESS;
+}
+
+int store_command(int argc, char **argv)
+{
+    if (argc < 2)
+        return usage_error("store", "'store' must be followed by a command, such as 'copy'");
+    if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0)
+        return print_help();
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        if (strcmp(argv[1], commands[i].name) == 0)
+            return commands[i].run(argc - 1, argv + 1);
+    return usage_error("store", "unknown command 'store %s'", argv[1]);
 }

@@ -1,4 +1,4 @@
-/* `postern store copy`. */
+/* `postern store` and its commands. */
 #pragma once
 
 int store_command(int argc, char **argv);
