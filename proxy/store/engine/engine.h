@@ -44,6 +44,8 @@ struct engine {
     void *(*prepare)(struct database *database, const char *text);
     void (*run)(struct database *database, void *statement, const struct sql_value *values, size_t count);
     void (*count_changed)(struct database *database, int64_t *count);
+    /* Only for an engine whose statements are carried out later than they are run. */
+    void (*take_later)(struct database *database, store_step *take, struct store_job *job);
     /* Waits until every statement has been carried out. */
     void (*settle)(struct database *database);
     bool (*next)(struct database *database);

@@ -27,11 +27,14 @@ struct store_job {
 
     enum store_access access;
     int64_t bytes; /* of bodies that it moves */
-    /* On the store's thread. A write may be rolled back and worked again, so it sets its results afresh. */
-    void (*work)(struct database *database, struct store_job *job);
-    /* Optional, for a write: comes after the `work` of every job in the transaction, so that they can all
-     * take one round trip. See sql_count_changed(). */
-    void (*follow)(struct database *database, struct store_job *job);
+    /* A job is worked in steps, on the store's thread. All the jobs of a batch take their first step, then
+     * all their second, and so on, with one round trip after each: see sql_take_later(). So another job may
+     * change a row between two steps. A job may be undone and worked again, so it sets its results afresh. */
+    store_step *work;
+    store_step *follow; /* optional: the second step */
+    /* A step may set this to the step that comes next. It begins as `follow`. The
+     * results of a write's last step come with the commit, which is too late for the ledger. */
+    store_step *then;
     STAILQ_ENTRY(store_job) link;
 };
 

@@ -73,6 +73,16 @@ void sql_count_changed(struct database *database, int64_t *count)
         database->engine->count_changed(database, count);
 }
 
+void sql_take_later(struct database *database, store_step *take, struct store_job *job)
+{
+    if (sql_failed(database))
+        return;
+    if (database->engine->take_later)
+        database->engine->take_later(database, take, job);
+    else
+        take(database, job);
+}
+
 int64_t sql_changed(struct database *database)
 {
     int64_t count = 0;

@@ -18,12 +18,16 @@
  * a job is written as if nothing could fail.
  *
  * Over a network, statements travel together until a result is asked for. So each use of sql_next() or
- * sql_changed() after a new statement costs a round trip, and a statement alone costs none. */
+ * sql_changed() after a new statement costs a round trip, and a statement alone costs none. A job uses
+ * sql_take_later() and sql_count_changed() in their place, and so shares one round trip with all the rest. */
 #pragma once
 
 #include "policy/value/buffer.h"
 
 struct database;
+struct store_job;
+
+typedef void store_step(struct database *database, struct store_job *job);
 
 enum sql_type {
     SQL_NULL,
@@ -74,6 +78,19 @@ int64_t sql_changed(struct database *database);
 /* The same without waiting: `count` is set by the time of the job's `follow`, unless the transaction fails.
  */
 void sql_count_changed(struct database *database, int64_t *count);
+/* Has `take` read the last statement's rows, with sql_next() and at no cost, once they have come. That may be
+ * at once, and is before the job's next step or its end. Such functions are called in the order of their
+ * statements, and not after a failure. They may fail the transaction, but may run no statement:
+ *
+ *   static void take_name(struct database *database, struct store_job *job)
+ *   {
+ *       if (sql_next(database)) ...
+ *   }
+ *
+ *   SQL(database, "SELECT name FROM ...", ...);
+ *   sql_take_later(database, take_name, job);
+ */
+void sql_take_later(struct database *database, store_step *take, struct store_job *job);
 /* Moves to the statement's first or next row. */
 MUST_USE bool sql_next(struct database *database);
 

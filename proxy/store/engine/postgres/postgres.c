@@ -82,10 +82,12 @@ struct statement {
     int64_t session; /* in which the server has it prepared */
 };
 
-/* Something that was sent, and what to do with its result. */
+/* Something that was sent, and what to do with its result; or else who takes the rows of what came before. */
 struct awaited {
     struct statement *preparing;
     int64_t *changed;
+    store_step *take;
+    struct store_job *job;
 };
 
 struct postgres {
@@ -116,6 +118,7 @@ struct postgres {
     size_t bytes_sent; /* since the last results came */
     PGresult *result;  /* of the last statement */
     int row;
+    bool settling;
 };
 
 static struct postgres *postgres_of(struct database *database)
@@ -185,17 +188,22 @@ static void lose_connection(struct postgres *postgres)
     session_lose(postgres, libpq.errorMessage(postgres->connection));
 }
 
-static void await(struct postgres *postgres, bool sent, struct statement *preparing)
+static void add_awaited(struct postgres *postgres, struct awaited awaited)
 {
-    if (!sent) {
-        lose_connection(postgres);
-        return;
-    }
+    assert(!postgres->settling);
     if (postgres->awaited_count == postgres->awaited_room) {
         postgres->awaited_room = 2 * postgres->awaited_room + 16;
         postgres->awaited = memory_resize(postgres->awaited, postgres->awaited_room * sizeof(struct awaited));
     }
-    postgres->awaited[postgres->awaited_count++] = (struct awaited){.preparing = preparing};
+    postgres->awaited[postgres->awaited_count++] = awaited;
+}
+
+static void await(struct postgres *postgres, bool sent, struct statement *preparing)
+{
+    if (sent)
+        add_awaited(postgres, (struct awaited){.preparing = preparing});
+    else
+        lose_connection(postgres);
 }
 
 /* Silence is counted in glances and not by the clock, so that a pause of our own is not the server's. */
@@ -261,16 +269,26 @@ static void take_result(struct postgres *postgres, struct awaited awaited, PGres
         take_error(postgres, result);
 }
 
+static void take_awaited(struct postgres *postgres, struct awaited awaited)
+{
+    if (!awaited.take)
+        for (PGresult *result; (result = next_result(postgres));)
+            take_result(postgres, awaited, result);
+    else if (!sql_failed(&postgres->database))
+        awaited.take(&postgres->database, awaited.job);
+}
+
 /* Waits for the results of all that was sent. */
 static void pipeline_settle(struct postgres *postgres)
 {
-    if (postgres->awaited_count == 0)
+    if (postgres->awaited_count == 0 || postgres->settling)
         return;
     if (!libpq.pipelineSync(postgres->connection))
         lose_connection(postgres);
+    postgres->settling = true;
     for (size_t i = 0; i < postgres->awaited_count; i++)
-        for (PGresult *result; (result = next_result(postgres));)
-            take_result(postgres, postgres->awaited[i], result);
+        take_awaited(postgres, postgres->awaited[i]);
+    postgres->settling = false;
 
     PGresult *end = next_result(postgres);
     if (postgres->connection && libpq.resultStatus(end) != PGRES_PIPELINE_SYNC)
@@ -491,6 +509,15 @@ static void count_changed(struct database *database, int64_t *count)
     postgres->awaited[postgres->awaited_count - 1].changed = count;
 }
 
+static void take_later(struct database *database, store_step *take, struct store_job *job)
+{
+    struct postgres *postgres = postgres_of(database);
+    if (postgres->awaited_count)
+        add_awaited(postgres, (struct awaited){.take = take, .job = job});
+    else
+        take(database, job);
+}
+
 static bool next(struct database *database)
 {
     struct postgres *postgres = postgres_of(database);
@@ -642,6 +669,7 @@ static const struct engine engine = {
     .prepare = prepare,
     .run = run,
     .count_changed = count_changed,
+    .take_later = take_later,
     .settle = settle,
     .next = next,
     .column = column,
