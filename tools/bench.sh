@@ -3,6 +3,7 @@
 source tools/lib/common.sh
 
 need_packages build bench
+need_node_modules
 build release
 build profile
 

@@ -53,9 +53,9 @@ this_release() {
     sed -n 's/^VERSION_CODENAME=//p' /etc/os-release
 }
 
-# need_node_modules: installs the npm packages of the full tests, unless they already match the lock file.
+# need_node_modules: installs the npm packages of the full tests and the benchmarks, unless they already match the lock file.
 need_node_modules() {
-    has npm || die "the full tests need Node.js 20 or later, with npm"
+    has npm || die "the full tests and the benchmarks need Node.js 20 or later, with npm"
     if [[ integration/node/package-lock.json -nt integration/node/node_modules/.package-lock.json ]]; then
         say "Installing npm packages"
         npm ci --prefix integration/node --ignore-scripts --no-audit --no-fund >&2

@@ -130,7 +130,7 @@ def walk(stage: Stage) -> None:
 
     report.table(["walk", "seconds", "the walker's CPU seconds"],
                  [[name, report.spread(times[name]), report.spread(cpu_times[name])] for name in walks])
-    for name, goal in ("directly", 9), ("as a run, then read", 2):
+    for name, goal in ("directly", 9), ("as a run, then read", 4):
         report.at_least(f"Speed {name}, against Python's", report.ratio(times["Python requests"], times[name]), goal)
     report.at_least("Speed directly on gzipped pages, against Python's",
                     report.ratio(times["Python requests, gzipped"], times["directly, gzipped"]), 5)
