@@ -10,7 +10,7 @@
 #include "proxy/store/ledger.h"
 
 enum {
-    MOST_COLUMNS = 48,
+    MOST_COLUMNS = 64,
     REPORT_GAP_MS = 1000
 };
 

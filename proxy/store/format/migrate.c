@@ -23,8 +23,8 @@ static void copy_runs(struct database *database)
     " bytes, body_length, answer_series, answer_length, answer_bytes, method, idempotency_key, target,"   \
     " detail, progress, walk_cursor, answer_headers, answer_body"
     sql_run(database,
-            "INSERT INTO runs (" UNCHANGED ", key_digest) SELECT " UNCHANGED
-            ", CASE WHEN key_digest IS NOT NULL THEN sha256(idempotency_key) END FROM runs_1",
+            "INSERT INTO runs (" UNCHANGED ", finished_at, key_digest) SELECT " UNCHANGED
+            ", ended_at, CASE WHEN key_digest IS NOT NULL THEN sha256(idempotency_key) END FROM runs_1",
             NULL, 0);
 #undef UNCHANGED
     sql_run(database, "INSERT INTO requests SELECT number, request_digest, headers, body FROM runs_1", NULL,

@@ -18,11 +18,17 @@ static const struct definition tables[] = {
         " state BIGINT NOT NULL,"
         " former_state BIGINT,"        /* RETURNING gives only new values, and the ledger needs the old one */
         " created_at BIGINT NOT NULL," /* by the wall clock; other times are by the store's */
-        " began_at BIGINT,"            /* while it is unfinished */
+        " began_at BIGINT,"            /* while it is unfinished, and not blocked */
         " ended_at BIGINT,"            /* once it is done or cancelled */
-        " due_at BIGINT,"              /* while it is queued or parked */
+        " due_at BIGINT,"              /* while it is queued or parked, and not blocked */
         " former_due_at BIGINT,"       /* its place in the queue, in case it has to go back */
         " first_claimed_at BIGINT,"    /* format 1 did not record it */
+        " finished_at BIGINT,"         /* by the wall clock, however it ended */
+        " not_before BIGINT,"          /* if it was delayed */
+        " order_line BIGINT,"          /* if it has an order key: see runs/order.h */
+        " order_place BIGINT,"         /* while it is unfinished; 0 once its turn has come */
+        " on_end TEXT NOT NULL DEFAULT ''," /* see runs/on_end.h */
+        " former_owner BIGINT,"             /* if it was ended while it was running */
         " lane TEXT NOT NULL,"
         " owner BIGINT,"                     /* while it is running */
         " fence BIGINT NOT NULL DEFAULT 0,"  /* counts its claims */
@@ -40,11 +46,13 @@ static const struct definition tables[] = {
         " answer_series BIGINT,"
         " answer_length BIGINT,"
         " answer_bytes BIGINT,"
-        " key_digest {bytes}," /* if the key is the caller's */
+        " key_digest {bytes},"   /* if the key is the caller's */
+        " order_digest {bytes}," /* the SHA-256 of its order key alone */
         " method TEXT NOT NULL,"
         /* The rest are sealed. */
         " idempotency_key {bytes} NOT NULL,"
         " target {bytes} NOT NULL,"
+        " order_key {bytes},"
         " detail {bytes},"
         " progress {bytes},"
         " walk_cursor {bytes},"
@@ -100,6 +108,8 @@ static const struct definition indexes[] = {
     {2, "CREATE INDEX runs_waiting ON runs (lane, due_at, number) WHERE due_at IS NOT NULL"},
     {2, "CREATE INDEX runs_unfinished ON runs (began_at) WHERE began_at IS NOT NULL"},
     {2, "CREATE INDEX runs_ended ON runs (ended_at) WHERE ended_at IS NOT NULL"},
+    {2, "CREATE INDEX runs_by_order ON runs (order_digest, number) WHERE order_digest IS NOT NULL"},
+    {2, "CREATE INDEX runs_in_line ON runs (order_line, order_place, number) WHERE order_place IS NOT NULL"},
 
     {1, "CREATE INDEX audit_by_time ON audit (at, number)"},
     {1, "CREATE INDEX audit_by_connection ON audit (connection, at, number)"},

@@ -57,6 +57,12 @@ void run_take_summary(struct database *database, struct stored_run *run, struct 
     run->items = sql_take_integer(database);
     run->cursor = run_take_sealed(database, run, "walk_cursor", arena);
     run->kept = copy_of(position_unpack(run->pages, run->items, run->cursor).kept, arena);
+    run->order = run_take_sealed(database, run, "order_key", arena);
+    run->order_line = sql_take_integer(database);
+    run->blocked = sql_take_integer(database) > 0;
+    run->not_before = sql_take_integer(database);
+    run->finished_at = sql_take_integer(database);
+    run->on_end = take_copy(database, arena);
 }
 
 void run_take_history(struct database *database, struct stored_run *run, struct arena *arena)
@@ -92,7 +98,7 @@ struct stored_run run_copy(const struct stored_run *run, struct arena *arena)
     struct stored_run copy = *run;
     struct slice *texts[] = {&copy.id,      &copy.connection, &copy.tenant, &copy.function, &copy.key,
                              &copy.detail,  &copy.method,     &copy.target, &copy.progress, &copy.cursor,
-                             &copy.headers, &copy.body,       &copy.kept};
+                             &copy.headers, &copy.body,       &copy.kept,   &copy.order,    &copy.on_end};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         *texts[i] = arena_copy(arena, *texts[i]);
     return copy;

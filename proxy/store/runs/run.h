@@ -44,7 +44,13 @@ struct stored_run {
     int64_t pages;
     int64_t items;
     struct slice cursor;
-    struct slice kept; /* JSON, from the cursor */
+    struct slice kept;   /* JSON, from the cursor */
+    struct slice order;  /* its order key, or empty */
+    int64_t order_line;  /* 0 if it has none */
+    bool blocked;        /* behind an earlier run of its order key. It is queued or parked, and never due */
+    store_ms not_before; /* 0 unless it was delayed */
+    wall_ms finished_at; /* 0 while it is unfinished, and for one that failed under format 1 */
+    struct slice on_end; /* see on_end.h */
 
     /* What its audit record needs besides. */
     struct slice method;
@@ -68,7 +74,8 @@ struct stored_run {
 /* Each list of columns begins with the one before it, and has a function that takes it from a row. */
 #define RUN_SUMMARY                                                                                        \
     "number, id, connection, tenant, function_name, idempotency_key, state, attempts, status, treated_as," \
-    " fault, detail, created_at, due_at, pages, items, walk_cursor"
+    " fault, detail, created_at, due_at, pages, items, walk_cursor, order_key, order_line, order_place,"   \
+    " not_before, finished_at, on_end"
 #define RUN_HISTORY RUN_SUMMARY ", method, target, progress, first_claimed_at"
 #define RUN_WHOLE                                                                                 \
     RUN_HISTORY ", former_state, fence, began_at, former_due_at, asking, exposure, answer_bytes," \
