@@ -211,6 +211,8 @@ static cJSON *describe_runs(const struct runs_settings *settings)
     json_add_integer(object, "slotsUsed", runs.slots_used);
     json_add_integer(object, "slots", runs.slots);
     cJSON_AddStringToObject(object, "store", store_state(&runs));
+    if (!runs.healthy)
+        json_add_text(object, "storeDetail", slice_of(runs.cause));
     json_add_integer(object, "bytes", runs.bytes);
     json_add_integer(object, "maxBytes", settings->max_bytes);
     return object;

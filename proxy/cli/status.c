@@ -75,7 +75,9 @@ static void print_runs(struct arena *arena, const cJSON *runs)
         buffer_format(&line, "; the oldest unfinished is %s old",
                       spell_span(arena, number_at(runs, "oldestAgeMs")));
     say("Runs: %.*s", SLICE_ARGS(line));
-    if (strcmp(text_at(runs, "store"), "ok") != 0)
+    if (member_at(runs, "storeDetail"))
+        say("The store is unavailable, so new runs are refused: %s.", text_at(runs, "storeDetail"));
+    else if (strcmp(text_at(runs, "store"), "ok") != 0)
         say("The store is %s, so new runs are refused.", text_at(runs, "store"));
 }
 

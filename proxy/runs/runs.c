@@ -33,6 +33,16 @@ static void on_unstuck(void)
     dispatch_soon();
 }
 
+static void on_store_opened(void)
+{
+    if (store_is_shared()) {
+        changes_listen();
+        announce_start();
+        heartbeat_start();
+    }
+    upkeep_start();
+}
+
 bool runs_open(struct buffer *error)
 {
     static const struct stint_events events = {.slot_taken = backlog_take_slot,
@@ -44,18 +54,10 @@ bool runs_open(struct buffer *error)
     struct secret location = registry_current()->settings->store;
     if (location.revealed.length == 0)
         return true;
-    if (!store_open(location, error))
-        return false;
     stints_open(&events);
     backlogs_open(dispatch_soon);
     registry_on_ready(on_ready);
-    if (store_is_shared()) {
-        changes_listen();
-        announce_start();
-        heartbeat_start();
-    }
-    upkeep_start();
-    return true;
+    return store_open(location, on_store_opened, error);
 }
 
 void runs_drain(void)
@@ -94,6 +96,7 @@ struct runs_statistics runs_statistics(void)
     struct runs_statistics statistics = {
         .has_store = true,
         .healthy = status->healthy,
+        .cause = status->error,
         .oldest_age_ms = now - LESSER(tallies->oldest_began_at, now),
         .slots_used = stints_in_slots(),
         .slots = settings->slots,

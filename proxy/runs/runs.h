@@ -4,8 +4,8 @@
 #include "policy/runs/state.h"
 #include "policy/settings/settings.h"
 
-/* Opens the store that the configuration in force names, if any, and takes up what it holds. Blocks. Returns
- * false, with a sentence in `error`, if Postern must not start. */
+/* Opens the store that the configuration in force names, if any, and takes up what it holds: see
+ * store_open(). Returns false, with a sentence in `error`, if Postern must not start. */
 MUST_USE bool runs_open(struct buffer *error);
 /* From now on no run starts. Runs are still accepted. */
 void runs_drain(void);
@@ -17,8 +17,9 @@ void runs_close(void);
 /* All zero when there is no store. */
 struct runs_statistics {
     bool has_store;
-    bool healthy;   /* the last write went through */
-    bool accepting; /* healthy, and there is room for new runs */
+    bool healthy;      /* the last write went through */
+    const char *cause; /* why not, as a phrase */
+    bool accepting;    /* healthy, and there is room for new runs */
     int64_t by_state[RUN_STATES];
     span_ms oldest_age_ms; /* of the unfinished runs; 0 if there are none */
     int64_t slots_used;

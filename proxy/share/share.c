@@ -73,7 +73,8 @@ bool share_open(struct secret store, void (*attach)(void), struct buffer *error)
     store_forget_holdings(&share.forgetting);
     attach();
     share_refresh();
-    limits_worker_finish();
+    if (store_status()->healthy)
+        limits_worker_finish();
     return true;
 }
 

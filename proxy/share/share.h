@@ -4,9 +4,8 @@
 #include "policy/value/buffer.h"
 #include "policy/value/secret.h"
 
-/* Blocks, and follows store_open(). Once the connection is there, `attach` opens what is to be shared; when
- * this returns, that knows of the pauses in force. False, with a sentence in `error`, if it cannot connect.
- */
+/* Follows store_open(). `attach` opens what is to be shared. If the store is healthy, this blocks until that
+ * knows of the pauses in force. False, with a sentence in `error`, if its thread cannot start. */
 MUST_USE bool share_open(struct secret store, void (*attach)(void), struct buffer *error);
 bool share_is_open(void);
 /* Has the pauses and the windows' use read soon, for what was opened since. */

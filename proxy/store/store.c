@@ -1,18 +1,35 @@
 #include "proxy/store/store.h"
 
+#include <stdio.h>
+
+#include "policy/settings/location.h"
 #include "proxy/io/log.h"
 #include "proxy/io/timer.h"
+#include "proxy/store/clock.h"
 #include "proxy/store/engine/engine.h"
 #include "proxy/store/engine/opening.h"
 #include "proxy/store/engine/postgres/dial.h"
 #include "proxy/store/engine/worker.h"
 #include "proxy/store/notices.h"
+#include "proxy/store/opener.h"
 
 enum {
-    RETRY_MS = 250
+    RETRY_MS = 250,
+    /* How long the start waits for a server that may be silent, and for a folder that may be large. */
+    SERVER_PATIENCE_MS = 3000,
+    FOLDER_PATIENCE_MS = 10000
 };
 
 static struct {
+    bool open;
+    bool shared;
+    void (*opened)(void);
+    bool starting;
+    bool refused; /* while it was starting */
+    bool said_failed;
+    struct store_jobs turned_away; /* while there is no worker */
+    struct deferred failing;
+
     struct worker worker;
     struct store_jobs retrying;
     struct timer retry_timer;
@@ -21,12 +38,29 @@ static struct {
     bool closing;
 } store;
 
+static void fail_turned_away(struct deferred *deferred)
+{
+    defer_cancel(deferred);
+    struct store_jobs jobs = STAILQ_HEAD_INITIALIZER(jobs);
+    STAILQ_CONCAT(&jobs, &store.turned_away);
+    for (struct store_job *job; (job = STAILQ_FIRST(&jobs));) {
+        STAILQ_REMOVE_HEAD(&jobs, link);
+        job->result = STORE_FAILED;
+        job->done(job);
+    }
+}
+
 void store_submit(struct store_job *job, enum store_access access,
                   void (*work)(struct database *database, struct store_job *job))
 {
     job->access = access;
     job->work = work;
-    worker_submit(&store.worker, job);
+    if (store.worker.database) {
+        worker_submit(&store.worker, job);
+        return;
+    }
+    STAILQ_INSERT_TAIL(&store.turned_away, job, link);
+    defer(&store.failing, fail_turned_away);
 }
 
 static void submit_retries(struct timer *timer)
@@ -95,10 +129,34 @@ static void plan_trial(void)
         timer_start(&store.trial_timer, RETRY_MS, try_writing);
 }
 
-static void start_thread(struct database *database)
+/* ---- Opening and closing ---- */
+
+static void note_cause(const char *cause)
 {
-    STAILQ_INIT(&store.retrying);
-    store.closing = false;
+    store.worker.status.healthy = false;
+    (void)snprintf(store.worker.status.error, sizeof store.worker.status.error, "%s", cause);
+}
+
+static void on_progress(const char *phrase)
+{
+    note_cause(phrase);
+    store.said_failed = false;
+    log_message(LOG_LEVEL_INFO, "store_opening", "The store is not open yet: %s.", phrase);
+}
+
+static void on_not_opened(enum store_trouble trouble, const char *cause)
+{
+    const char *said = store_status()->error;
+    bool is_new = !store.said_failed || strncmp(cause, said, sizeof store_status()->error - 1) != 0;
+    note_cause(cause);
+    store.refused = store.starting && trouble == STORE_REFUSED;
+    if (is_new && !store.refused)
+        log_message(LOG_LEVEL_ERROR, "store_failed", "The store failed: %s.", cause);
+    store.said_failed = true;
+}
+
+static void on_opened(struct database *database)
+{
     store.worker = (struct worker){
         .work = batch_work,
         .returning = report,
@@ -107,44 +165,76 @@ static void start_thread(struct database *database)
         .status = {.healthy = true, .has_room = true, .tallies = ledger_tallies()},
     };
     worker_start(&store.worker, database);
+    if (!store.worker.database) {
+        on_not_opened(STORE_REFUSED, database->error.data);
+        database_close(database, false);
+        return;
+    }
+    if (!store.starting)
+        log_message(LOG_LEVEL_INFO, "store_recovered", "The store is open.");
+    store.opened();
 }
 
-bool store_open(struct secret location, struct buffer *error)
+static void try_opening(struct secret location)
 {
-    struct database *database = database_open(location, error);
-    if (!database)
-        return false;
-    ledger_open(database);
-    if (!sql_failed(database))
-        database->engine->commit(database);
-    if (!sql_failed(database))
-        start_thread(database);
-    return database_unless_failed(database, location, error) != NULL;
+    static const struct opener_events events = {on_progress, on_not_opened, on_opened};
+    SCOPED(buffer_release) struct buffer cause = {0};
+    if (store.shared && !postgres_can_try(location, &cause)) {
+        on_not_opened(STORE_REFUSED, cause.data);
+        return;
+    }
+    opener_start(location, &events, store.shared ? SERVER_PATIENCE_MS : FOLDER_PATIENCE_MS);
+    if (!store_status()->healthy && !store_status()->error[0])
+        on_not_opened(STORE_AWAY,
+                      store.shared ? "the database has not answered yet" : "it is still being read");
+}
+
+bool store_open(struct secret location, void (*opened)(void), struct buffer *error)
+{
+    STAILQ_INIT(&store.retrying);
+    STAILQ_INIT(&store.turned_away);
+    store.open = store.starting = true;
+    store.shared = location_is_url(location);
+    store.opened = opened;
+    store.worker.status.tallies.oldest_began_at = NEVER;
+    store_clock_set(wall_now()); /* until the store's own has been read */
+    ledger_owner();              /* is drawn before two threads can ask for it */
+    try_opening(location);
+    store.starting = false;
+    if (store.refused)
+        database_explain(location, store_status()->error, error);
+    return !store.refused;
 }
 
 void store_close(void)
 {
     store.closing = true;
-    store.worker.database->hurried = true;
+    opener_stop();
+    if (store.worker.database)
+        store.worker.database->hurried = true;
     notices_close();
     try_writing(&store.trial_timer); /* for the mark of the clock */
     submit_retries(&store.retry_timer);
-    worker_stop(&store.worker);
+    while (!STAILQ_EMPTY(&store.turned_away))
+        fail_turned_away(&store.failing);
+    if (store.worker.database)
+        worker_stop(&store.worker);
+    store.open = false;
 }
 
 bool store_left_a_thread(void)
 {
-    return postgres_dial_was_abandoned();
+    return opener_was_abandoned() || postgres_dial_was_abandoned();
 }
 
 bool store_is_open(void)
 {
-    return store.worker.database != NULL;
+    return store.open;
 }
 
 bool store_is_shared(void)
 {
-    return store.worker.database && store.worker.database->engine->shared;
+    return store.open && store.shared;
 }
 
 const struct store_status *store_status(void)

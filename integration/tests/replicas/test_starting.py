@@ -1,11 +1,11 @@
-"""Replicas make the schema together, and a store that cannot be used says why without its password."""
+"""Replicas make the schema together, and only a store that is refused stops the start. None shows its password."""
 
 import concurrent.futures
 import pathlib
 
 import pytest
 
-from harness import mute_origin, refusing_origin, run_postern
+from harness import eventually, mute_origin, refusing_origin, run_postern
 from harness.postgres import PASSWORD, USER
 from harness.runs import submit
 
@@ -36,19 +36,76 @@ def test_replicas_that_start_together_make_one_schema(api, make_postern, shared_
     (PASSWORD, "s3cret/of-the-store", "/ as %2F"),
     ("127.0.0.1", "[::1", "IPv6"),
     ("/store", "/x?colour=store", "invalid URI query parameter"),
-    ("/store", "/x?sslmode=require&application_name=", "SSL"),
+    ("/store", "/x?sslmode=sometimes&application_name=", "invalid sslmode"),
+    (USER + ":", "nobody:", "password authentication failed"),
 ])
 def test_a_wrong_url_is_explained(api, postern, shared_store, old, new, cause):
     assert cause in refusal(postern, shared_store.replace(old, new))
 
 
-def test_a_server_that_cannot_be_reached_is_named(api, postern):
-    with refusing_origin() as origin:
-        assert f"port {origin.port} failed: Connection refused" in refusal(
-            postern, f"postgresql://{USER}:{PASSWORD}@{origin.address}/x")
+def assert_away(postern, cause):
+    """Direct calls work, runs are refused, and everything says why."""
+    eventually(lambda: cause in postern.admin("/status").json()["runs"].get("storeDetail", ""))
+    assert postern.get("/api/x").status == postern.admin("/readyz").status == 200
+    reply = postern.post("/api/x", headers={"Prefer": "respond-async"})
+    assert reply.fault == "store_unavailable" and cause in reply.json()["detail"]
+    assert postern.get("/_runs").fault == "store_unavailable"
+    eventually(lambda: any(cause in line["message"] for line in postern.log.events("store_failed")))
+    assert PASSWORD not in postern.log.text
+
+
+def assert_comes_back(postern):
+    postern.log.wait_for("store_recovered")
+    assert submit(postern).outcome() == ("done", 200)
+    assert "storeDetail" not in postern.admin("/status").json()["runs"]
+
+
+def test_a_server_that_is_down_does_not_stop_the_start(api, issuer, postern, cluster, shared_store):
+    oauth = api.connection(auth=issuer.auth(grant="refresh_token", refreshToken="first"))
+    with cluster.away():
+        postern.start(store=shared_store, connections={"api": api.connection(pace={"limit": 50}), "oauth": oauth})
+        assert_away(postern, "Connection refused")
+        assert "Connection refused" in run_postern("status", "--admin", postern.admin_address).stdout
+        assert postern.get("/oauth/x").fault and not issuer.requests
+    assert_comes_back(postern)
+    eventually(lambda: postern.get("/oauth/x").status == 200)
+    postern.log.wait_for("sharing_resumed")
+
+
+def test_a_silent_server_holds_neither_the_start_nor_the_stop(api, postern):
     with mute_origin() as origin:
-        assert "timeout expired" in refusal(
-            postern, f"postgresql://{USER}:{PASSWORD}@{origin.address}/x?connect_timeout=2")
+        postern.start(store=f"postgresql://{USER}:{PASSWORD}@{origin.address}/x?connect_timeout=600")
+        assert_away(postern, "has not answered")
+        postern.stop()
+
+
+def test_too_many_connections_and_a_standby_count_as_away(api, postern, cluster, shared_store):
+    alter = f"ALTER DATABASE {shared_store.rpartition('/')[2]}"
+    cluster.sql(f"{alter} CONNECTION LIMIT 0")
+    assert_away(postern.start(store=shared_store), "too many connections")
+    cluster.sql(f"{alter} SET default_transaction_read_only = on; {alter} CONNECTION LIMIT -1")
+    assert_away(postern, "read-only")
+    cluster.sql(f"{alter} RESET ALL")
+    assert_comes_back(postern)
+
+
+def test_a_refusal_that_is_found_later_counts_as_away(api, postern, cluster, shared_store):
+    name = shared_store.rpartition("/")[2]
+    cluster.sql(f"ALTER DATABASE {name} CONNECTION LIMIT 0")
+    postern.start(store=shared_store)
+    cluster.sql(f"REVOKE CONNECT ON DATABASE {name} FROM PUBLIC, {USER}; ALTER DATABASE {name} CONNECTION LIMIT -1")
+    assert_away(postern, "permission denied")
+    assert "permission denied" in run_postern("serve", "--config", postern.config_path).stderr
+    cluster.sql(f"GRANT CONNECT ON DATABASE {name} TO {USER}")
+    assert_comes_back(postern)
+
+
+def test_a_later_postern_shuts_this_one_out_by_ending_its_sessions(api, postern, cluster, shared_store):
+    assert submit(postern.start(store=shared_store)).outcome() == ("done", 200)
+    cluster.sql("UPDATE postern.version SET version = version + 1; SELECT pg_terminate_backend(pid)"
+                f" FROM pg_stat_activity WHERE usename = '{USER}' AND datname = current_database()", shared_store)
+    eventually(lambda: "newer Postern" in postern.get("/_runs").json().get("detail", ""))
+    assert postern.get("/api/x").status == 200
 
 
 def test_the_next_host_of_the_url_is_tried_and_the_password_may_be_in_the_environment(api, postern, shared_store):

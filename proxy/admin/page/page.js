@@ -97,7 +97,8 @@ function notices({ ready, configStale, environments, runs }) {
   return [
     !ready && "Postern is stopping. It serves calls until they cease.",
     configStale && "The last reload failed, so an older configuration is in force. The log says why.",
-    runs && runs.store !== "ok" && `The store is ${runs.store}, so new runs are refused.`,
+    runs && runs.store !== "ok" &&
+      `The store is ${runs.store}, so new runs are refused${runs.storeDetail ? `: ${runs.storeDetail}` : ""}.`,
     ...full.map(({ name, window }) => `The window of ${name} is full for another ${duration(window.fullForMs)}.`),
   ].filter(Boolean);
 }

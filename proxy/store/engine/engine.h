@@ -64,16 +64,30 @@ struct engine {
     void (*evict)(struct database *database, int64_t owner);
 };
 
+/* What a failure says of the store: see sql_fail(), sql_refuse() and sql_condemn(). */
+enum store_trouble {
+    STORE_AWAY,
+    STORE_REFUSED,
+    STORE_DAMAGED
+};
+
 /* An engine embeds this, zeroed, in its own state. */
 struct database {
     const struct engine *engine;
     struct buffer error; /* empty unless something has failed */
+    enum store_trouble trouble;
     bool in_doubt;
     bool may_pass;        /* the failure was a deadlock or the like, so the work is worth trying again */
     _Atomic bool hurried; /* set by the loop's thread when it is waiting to stop */
     struct buffer heard;
     int column;
     struct map prepared; /* by the address of the text */
+
+    /* Optional: looks at each new session of a shared store, and fails if it must not be used. */
+    void (*admit)(struct database *database);
+    /* Optional: is told what a long opening is doing, or NULL if nothing new. It fails to end the opening. */
+    void (*progress)(struct database *database, const char *phrase);
+    bool migrating; /* the opening has begun to change an older format */
 };
 
 void database_forget_failure(struct database *database);
@@ -81,8 +95,11 @@ void database_forget_failure(struct database *database);
 void database_recover(struct database *database);
 void database_close(struct database *database, bool accepted);
 
-/* If the store cannot be used, these return a database that has failed, or NULL with a phrase in `error`. */
+/* If the store cannot be used, these return a database that has failed, whose `trouble` says how. NULL, with
+ * a phrase in `error`, means STORE_REFUSED. */
 struct database *sqlite_open(const char *folder, struct buffer *error);
 struct database *postgres_open(struct secret url, struct buffer *error);
-/* A further connection to a store that is open, for limits/worker.c. */
+/* Whether libpq is there and understands the URL. Call it before a second thread may open a connection. */
+MUST_USE bool postgres_can_try(struct secret url, struct buffer *error);
+/* A further connection, for limits/worker.c. It is made when it is first used. */
 struct database *postgres_open_for_limits(struct secret url);

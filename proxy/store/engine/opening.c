@@ -4,12 +4,12 @@
 #include "proxy/store/format/migrate.h"
 
 /* A URL is never shown, as it may hold a password. */
-static void explain(struct secret location, const struct buffer *cause, struct buffer *error)
+void database_explain(struct secret location, const char *cause, struct buffer *error)
 {
     if (location_is_url(location))
-        buffer_format(error, "The PostgreSQL store cannot be used: %s.", cause->data);
+        buffer_format(error, "The PostgreSQL store cannot be used: %s.", cause);
     else
-        buffer_format(error, "The store %s cannot be used: %s.", location.revealed.data, cause->data);
+        buffer_format(error, "The store %s cannot be used: %s.", location.revealed.data, cause);
 }
 
 struct database *database_unless_failed(struct database *database, struct secret location,
@@ -17,23 +17,34 @@ struct database *database_unless_failed(struct database *database, struct secret
 {
     if (!sql_failed(database))
         return database;
-    explain(location, &database->error, error);
+    database_explain(location, database->error.data, error);
     database_close(database, false);
     return NULL;
+}
+
+struct database *database_connect(struct secret location, struct buffer *cause)
+{
+    return location_is_url(location) ? postgres_open(location, cause)
+                                     : sqlite_open(location.revealed.data, cause);
+}
+
+void database_prepare(struct database *database)
+{
+    if (!sql_failed(database))
+        database->engine->begin(database, true);
+    if (!sql_failed(database))
+        store_migrate(database);
+    database->admit = format_require_current;
 }
 
 struct database *database_open(struct secret location, struct buffer *error)
 {
     SCOPED(buffer_release) struct buffer cause = {0};
-    struct database *database = location_is_url(location) ? postgres_open(location, &cause)
-                                                          : sqlite_open(location.revealed.data, &cause);
+    struct database *database = database_connect(location, &cause);
     if (!database) {
-        explain(location, &cause, error);
+        database_explain(location, cause.data, error);
         return NULL;
     }
-    if (!sql_failed(database))
-        database->engine->begin(database, true);
-    if (!sql_failed(database))
-        store_migrate(database);
+    database_prepare(database);
     return database_unless_failed(database, location, error);
 }

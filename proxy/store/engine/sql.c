@@ -118,13 +118,38 @@ struct slice sql_take_bytes(struct database *database)
     return sql_take(database).bytes;
 }
 
-void sql_fail(struct database *database, const char *format, ...)
+PRINTF_LIKE(3, 0)
+static void fail(struct database *database, enum store_trouble trouble, const char *format, va_list arguments)
 {
+    if (trouble == STORE_DAMAGED && database->trouble != STORE_DAMAGED)
+        buffer_release(&database->error);
     if (sql_failed(database))
         return;
+    database->trouble = trouble;
+    buffer_format_list(&database->error, format, arguments);
+}
+
+void sql_fail(struct database *database, const char *format, ...)
+{
     va_list arguments;
     va_start(arguments, format);
-    buffer_format_list(&database->error, format, arguments);
+    fail(database, STORE_AWAY, format, arguments);
+    va_end(arguments);
+}
+
+void sql_refuse(struct database *database, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    fail(database, STORE_REFUSED, format, arguments);
+    va_end(arguments);
+}
+
+void sql_condemn(struct database *database, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    fail(database, STORE_DAMAGED, format, arguments);
     va_end(arguments);
 }
 
@@ -135,8 +160,11 @@ bool sql_failed(const struct database *database)
 
 void database_forget_failure(struct database *database)
 {
-    buffer_release(&database->error);
     database->in_doubt = database->may_pass = false;
+    if (database->trouble == STORE_DAMAGED)
+        return;
+    buffer_release(&database->error);
+    database->trouble = STORE_AWAY;
 }
 
 void database_recover(struct database *database)
@@ -153,5 +181,5 @@ void database_close(struct database *database, bool accepted)
         map_remove(&database->prepared, &prepared->by_text);
         free(prepared);
     }
-    database->engine->close(database, accepted);
+    database->engine->close(database, accepted && database->trouble != STORE_DAMAGED);
 }

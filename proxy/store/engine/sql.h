@@ -103,4 +103,10 @@ struct slice sql_take_bytes(struct database *database);
 
 /* Fails the transaction. The first cause is the one that is kept. */
 PRINTF_LIKE(2, 3) void sql_fail(struct database *database, const char *format, ...);
+/* The same, for what only an operator can mend: a wrong key or permission, say. It stops a start, and later
+ * counts as the store being away. */
+PRINTF_LIKE(2, 3) void sql_refuse(struct database *database, const char *format, ...);
+/* Fails this transaction and every later one, so the store stays out of use until Postern is started again.
+ * It does not stop a start. This cause replaces any other. */
+PRINTF_LIKE(2, 3) void sql_condemn(struct database *database, const char *format, ...);
 bool sql_failed(const struct database *database);

@@ -49,16 +49,43 @@ static void drop_old_runs(struct database *database)
 
 /* ---- From any ---- */
 
+static void refuse_if_newer(struct database *database, int64_t found)
+{
+    if (found > STORE_FORMAT)
+        sql_refuse(database,
+                   "it was written by a newer Postern: its schema is version %" PRId64
+                   ", and this Postern knows up to version %d",
+                   found, STORE_FORMAT);
+}
+
+static int64_t check_format(struct database *database)
+{
+    sql_run(database, "SELECT version FROM version", NULL, 0);
+    int64_t found = sql_next(database) ? sql_take_integer(database) : 0;
+    refuse_if_newer(database, found);
+    return found;
+}
+
+void format_require_known(struct database *database)
+{
+    check_format(database);
+}
+
+/* A migration holds this lock, so the format is not read in the middle of one. */
+void format_require_current(struct database *database)
+{
+    sql_run(database, "SELECT pg_advisory_xact_lock_shared(1347638350, 0)", NULL, 0);
+    if (check_format(database) < STORE_FORMAT)
+        sql_refuse(database, "it has gone back to an older format; start Postern again to migrate it");
+}
+
 void store_migrate(struct database *database)
 {
     int64_t found = database->engine->read_version(database);
-    if (found > STORE_FORMAT)
-        sql_fail(database,
-                 "it was written by a newer Postern: its schema is version %" PRId64
-                 ", and this Postern knows up to version %d",
-                 found, STORE_FORMAT);
+    refuse_if_newer(database, found);
     if (sql_failed(database) || found == STORE_FORMAT)
         return;
+    database->migrating = found > 0;
     if (found == 1)
         set_runs_aside(database);
     schema_add_tables(database, found);

@@ -2,6 +2,7 @@
 
 #include "proxy/store/engine/opening.h"
 #include "proxy/store/engine/worker.h"
+#include "proxy/store/format/migrate.h"
 
 static struct worker worker;
 static void (*listener)(struct slice notice);
@@ -36,10 +37,10 @@ static void hear_each(struct slice lines)
 bool limits_worker_open(struct secret url, void (*heard)(struct slice notice), struct buffer *error)
 {
     struct database *database = postgres_open_for_limits(url);
+    database->admit = format_require_known;
     listener = heard;
     worker = (struct worker){.work = work_each, .heard = hear_each};
-    if (!sql_failed(database))
-        worker_start(&worker, database);
+    worker_start(&worker, database);
     return database_unless_failed(database, url, error) != NULL;
 }
 

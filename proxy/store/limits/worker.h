@@ -5,7 +5,7 @@
 #include "policy/value/secret.h"
 #include "proxy/store/engine/job.h"
 
-/* Blocks, and follows store_open(). `heard` gets each notice of another replica, and NOTICE_RECONNECTED. */
+/* Follows store_open(). `heard` gets each notice of another replica, and NOTICE_RECONNECTED. */
 MUST_USE bool limits_worker_open(struct secret url, void (*heard)(struct slice notice), struct buffer *error);
 /* As store_submit(), but each write has a transaction to itself, and is worked only once. */
 void limits_worker_submit(struct store_job *job, enum store_access access,

@@ -14,7 +14,7 @@ struct postgres_dial {
     _Atomic int owners;
 };
 
-static bool any_abandoned;
+static _Atomic bool any_abandoned;
 
 /* libpq ends the password at the first `@` or `/`, and would show the rest of it as a host or a port. */
 static bool has_stray_at_sign(struct slice url)
@@ -53,19 +53,50 @@ static void let_go(struct postgres_dial *dial)
     free(dial);
 }
 
+/* The URL overrides what comes before it. */
+static const char *const option_names[] = {"connect_timeout",
+                                           "tcp_user_timeout",
+                                           "target_session_attrs",
+                                           "fallback_application_name",
+                                           "dbname",
+                                           "client_encoding",
+                                           NULL};
+#define OPTION_VALUES(url) ((const char *const[]){"5", "15000", "read-write", "postern", (url), "UTF8", NULL})
+
+/* libpq keeps the SQLSTATE of a failed connect to itself, but prints it in a verbose message, whatever the
+ * server's language. Only a connection that exists can be made verbose, and so it has to try again. */
+static bool is_refused_again(PGconn *failed)
+{
+    /* A role, password or pg_hba.conf; a database; the right to connect; and PgBouncer, which has one code
+     * for everything, but only one language. */
+    static const char *const refusals[] = {":  28000: ",
+                                           ":  28P01: ",
+                                           ":  3D000: ",
+                                           ":  42501: ",
+                                           ":  08P01: SASL authentication failed",
+                                           ":  08P01: password authentication failed",
+                                           ":  08P01: no such "};
+    libpq.setErrorVerbosity(failed, PQERRORS_VERBOSE);
+    libpq.reset(failed);
+    for (size_t i = 0; libpq.status(failed) != CONNECTION_OK && i < COUNT_OF(refusals); i++)
+        if (strstr(libpq.errorMessage(failed), refusals[i]))
+            return true;
+    return false;
+}
+
+bool postgres_dial_was_refused(PGconn *failed, struct secret url)
+{
+    if (libpq.connectionNeedsPassword(failed))
+        return true;
+    PGPing ping = libpq.pingParams(option_names, OPTION_VALUES(url.revealed.data), true);
+    return ping == PQPING_NO_ATTEMPT || (ping == PQPING_OK && is_refused_again(failed));
+}
+
 static void *connect_blocking(void *argument)
 {
     struct postgres_dial *dial = argument;
-    /* The URL overrides what comes before it. */
-    const char *names[] = {"connect_timeout",
-                           "tcp_user_timeout",
-                           "target_session_attrs",
-                           "fallback_application_name",
-                           "dbname",
-                           "client_encoding",
-                           NULL};
-    const char *values[] = {"5", "15000", "read-write", "postern", dial->url.data, "UTF8", NULL};
-    dial->connection = memory_checked(libpq.connectdbParams(names, values, true));
+    dial->connection =
+        memory_checked(libpq.connectdbParams(option_names, OPTION_VALUES(dial->url.data), true));
     let_go(dial);
     return NULL;
 }

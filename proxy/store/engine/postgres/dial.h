@@ -12,6 +12,9 @@ struct postgres_dial;
 
 /* `url` is copied. */
 struct postgres_dial *postgres_dial_start(struct secret url);
+/* Blocks, and may connect twice more. Whether a dial that gave the connection `failed` met a wrong password,
+ * permission, database or option, as against a server that is away. It spoils the connection's message. */
+bool postgres_dial_was_refused(PGconn *failed, struct secret url);
 /* Waits up to `patience`. Once the dial is over it is freed, and the result is its connection, which may be a
  * failed one. Until then it is NULL. */
 PGconn *postgres_dial_finish(struct postgres_dial *dial, span_ms patience);

@@ -13,12 +13,15 @@ static void *find(void *library, const char *name, bool *complete)
 
 bool libpq_load(struct buffer *error)
 {
+    static bool complete;
+    if (complete)
+        return true;
     void *library = dlopen("libpq.so.5", RTLD_NOW);
     if (!library) {
         buffer_format(error, "PostgreSQL's client library is not installed (%s)", dlerror());
         return false;
     }
-    bool complete = true;
+    complete = true;
 #define FIND(name) libpq.name = (__typeof__(libpq.name))find(library, "PQ" #name, &complete);
     LIBPQ_FUNCTIONS(FIND)
 #undef FIND

@@ -11,7 +11,8 @@
     X(enterPipelineMode) X(errorMessage) X(finish) X(flush) X(freemem) X(ftype) X(getResult) X(getisnull)   \
     X(getlength) X(getvalue) X(isBusy) X(notifies) X(ntuples) X(pipelineSync) X(resultErrorField)           \
     X(resultStatus) X(sendPrepare) X(sendQueryParams) X(sendQueryPrepared) X(serverVersion)                 \
-    X(setNoticeProcessor) X(setnonblocking) X(socket) X(status) X(transactionStatus)
+    X(setNoticeProcessor) X(setnonblocking) X(socket) X(status) X(transactionStatus)                         \
+    X(connectionNeedsPassword) X(pingParams) X(reset) X(setErrorVerbosity)
 // clang-format on
 
 /* `libpq.flush` is PQflush(), and so on. */

@@ -101,6 +101,7 @@ struct postgres {
     int64_t session;    /* counts connections */
     bool in_transaction;
     struct buffer why_away;
+    bool refused; /* the first connection was, for a cause that will not pass */
     struct postgres_dial *dial;
     mono_ms lost_at;
     mono_ms dial_at;
@@ -251,7 +252,9 @@ static void take_error(struct postgres *postgres, const PGresult *result)
     }
     bool met_a_lock = slice_starts_with(code, SLICE("40")) || slice_equals(code, SLICE("55P03"));
     postgres->database.may_pass |= met_a_lock && !sql_failed(&postgres->database);
-    sql_fail(&postgres->database, "%s", message ? message : "the database gave an error");
+    bool forbidden = slice_equals(code, SLICE("42501"));
+    (forbidden ? sql_refuse : sql_fail)(&postgres->database, "%s",
+                                        message ? message : "the database gave an error");
 }
 
 static void take_result(struct postgres *postgres, struct awaited awaited, PGresult *result)
@@ -399,6 +402,10 @@ static void take_connection(struct postgres *postgres, PGconn *connection)
     const char *cause = why_unfit(connection);
     if (cause) {
         note_cause(postgres, cause);
+        postgres->refused =
+            postgres->session == 0 &&
+            (libpq.status(connection) == CONNECTION_OK ||
+             postgres_dial_was_refused(connection, (struct secret){buffer_slice(&postgres->url)}));
         libpq.finish(connection);
         return;
     }
@@ -406,6 +413,9 @@ static void take_connection(struct postgres *postgres, PGconn *connection)
     postgres->connection = connection;
     postgres->session++;
     set_up(postgres);
+    if (database->admit && !sql_failed(database))
+        database->admit(database);
+    postgres->refused = database->trouble == STORE_REFUSED;
     if (sql_failed(database))
         disconnect(postgres, database->error.data);
     else if (postgres->session > 1)
@@ -436,7 +446,7 @@ static void session_open(struct postgres *postgres)
         reconnect(postgres, MINUTE_MS);
     while (postgres->dial);
     if (!postgres->connection)
-        sql_fail(&postgres->database, "%s", postgres->why_away.data);
+        (postgres->refused ? sql_refuse : sql_fail)(&postgres->database, "%s", postgres->why_away.data);
 }
 
 static bool session_is_ready(struct postgres *postgres)
@@ -681,23 +691,42 @@ static const struct engine engine = {
     .evict = session_evict,
 };
 
-static struct database *open_connection(struct secret url, bool for_limits)
+static struct postgres *postgres_new(struct secret url)
 {
     struct postgres *postgres = NEW(struct postgres);
-    postgres->for_limits = for_limits;
     postgres->database.engine = &engine;
     postgres->statement_ms = STATEMENT_MS;
     buffer_append(&postgres->url, url.revealed);
-    session_open(postgres);
-    return &postgres->database;
+    return postgres;
+}
+
+bool postgres_can_try(struct secret url, struct buffer *error)
+{
+    return libpq_load(error) && postgres_check_url(url, error);
 }
 
 struct database *postgres_open(struct secret url, struct buffer *error)
 {
-    return libpq_load(error) && postgres_check_url(url, error) ? open_connection(url, false) : NULL;
+    if (!postgres_can_try(url, error))
+        return NULL;
+    struct postgres *postgres = postgres_new(url);
+    session_open(postgres);
+    return &postgres->database;
+}
+
+/* It is as if a connection had just been lost. */
+static struct postgres *open_later(struct secret url)
+{
+    struct postgres *postgres = postgres_new(url);
+    postgres->session = 1;
+    postgres->lost_at = since_boot();
+    note_cause(postgres, "the database has not answered yet");
+    return postgres;
 }
 
 struct database *postgres_open_for_limits(struct secret url)
 {
-    return open_connection(url, true);
+    struct postgres *postgres = open_later(url);
+    postgres->for_limits = true;
+    return &postgres->database;
 }

@@ -159,6 +159,8 @@ static void begin(struct database *database, bool synced)
 {
     struct sqlite *sqlite = sqlite_of(database);
     end_statement(sqlite);
+    if (sql_failed(database))
+        return;
     if (!sqlite->folder.reserved && store_now() >= sqlite->seek_room_at)
         seek_room(sqlite);
     if (synced != sqlite->synced)
