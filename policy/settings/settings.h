@@ -285,6 +285,16 @@ struct log_settings {
     bool calls;
 };
 
+struct store_key {
+    char bytes[32];
+};
+
+/* The first seals, and all open. */
+struct store_keys {
+    const struct store_key *items;
+    size_t count;
+};
+
 struct settings {
     atomic_size_t references;
     struct arena arena;
@@ -292,6 +302,7 @@ struct settings {
     struct listen_addresses admin;
     struct credential client_token;
     struct secret store; /* a folder's path, or a postgresql:// URL that may hold a password */
+    struct store_keys store_keys;
     struct limits limits;
     struct runs_settings runs;
     struct shutdown_settings shutdown;

@@ -17,7 +17,19 @@ struct started {
     struct map own; /* of the connections that have any, in the order of their names */
     const char *exposed;
     struct secret store;
+    struct store_keys store_keys;
 };
+
+static struct slice bytes_of_keys(struct store_keys keys)
+{
+    return (struct slice){(const char *)keys.items, keys.count * sizeof *keys.items};
+}
+
+static struct store_keys copy_keys(struct arena *arena, struct store_keys from)
+{
+    return (struct store_keys){(const struct store_key *)arena_copy(arena, bytes_of_keys(from)).data,
+                               from.count};
+}
 
 static struct listen_addresses copy_addresses(struct arena *arena, struct listen_addresses from)
 {
@@ -56,6 +68,7 @@ struct started *started_new(const struct settings *settings)
     started->listen = keep_call_addresses(started, settings->listen);
     started->admin = copy_addresses(arena, settings->admin);
     started->store.revealed = arena_copy(arena, settings->store.revealed);
+    started->store_keys = copy_keys(arena, settings->store_keys);
     for (size_t i = 0; i < settings->connection_count; i++)
         if (settings->connections[i]->listen.count)
             keep_own_listeners(started, settings->connections[i]);
@@ -74,6 +87,11 @@ void started_free(struct started *started)
 bool started_has_store(const struct started *started)
 {
     return started->store.revealed.length > 0;
+}
+
+bool started_has_store_key(const struct started *started)
+{
+    return started->store_keys.count > 0;
 }
 
 const char *started_exposed_address(const struct started *started)
@@ -135,4 +153,7 @@ void started_impose(const struct started *started, struct settings *settings, st
     if (!slice_equals(settings->store.revealed, started->store.revealed))
         list_key(keys, "store");
     settings->store.revealed = arena_copy(&settings->arena, started->store.revealed);
+    if (!slice_equals(bytes_of_keys(settings->store_keys), bytes_of_keys(started->store_keys)))
+        list_key(keys, "storeKey");
+    settings->store_keys = copy_keys(&settings->arena, started->store_keys);
 }

@@ -1,4 +1,4 @@
-/* What Postern started with and only a restart can change: its listeners and the store. */
+/* What Postern started with and only a restart can change: its listeners, the store and its keys. */
 #pragma once
 
 #include "policy/settings/settings.h"
@@ -10,6 +10,7 @@ struct started *started_new(const struct settings *settings);
 void started_free(struct started *started);
 
 bool started_has_store(const struct started *started);
+bool started_has_store_key(const struct started *started);
 /* An open address that takes calls from other machines, or NULL. */
 const char *started_exposed_address(const struct started *started);
 

@@ -15,6 +15,7 @@
 #include "proxy/routes/front.h"
 #include "proxy/runs/runs.h"
 #include "proxy/share/share.h"
+#include "proxy/store/seal/keys.h"
 
 /* With fewer, libuv may abort, and a missing descriptor would pass for a fault in the configuration. */
 enum {
@@ -62,6 +63,7 @@ static void on_reloaded(struct reload reload)
 static bool start(struct config *config, struct settings *settings)
 {
     SCOPED(buffer_release) struct buffer error = {0};
+    keys_set(settings->store_keys);
     registry_open(settings);
     signals_open(config);
     if (!front_open(&error) || !admin_open(&settings->admin, &error) || !runs_open(&error) ||

@@ -273,6 +273,16 @@ static void fail(struct stint *stint, enum fault_code fault, struct slice detail
     submit(stint, (struct store_save){.state = RUN_FAILED, .fault = fault, .detail = detail});
 }
 
+/* A replica that has the key may yet take the run, but no key mends a broken seal. */
+static void leave_unopened(struct stint *stint, enum opening why)
+{
+    if (why == OPENING_LACKS_KEY)
+        postpone(stint);
+    else
+        fail(stint, FAULT_STORE_UNAVAILABLE,
+             SLICE("The stored request does not open: it has been changed, or moved from another run."));
+}
+
 static struct saved_answer answer_to_keep(struct stint *stint, const struct call_result *result)
 {
     if (!result->answer)
@@ -488,6 +498,8 @@ static void on_piece_read(struct store_job *job)
     buffer_release(&stint->reading.bytes);
     if (state == BODY_READY)
         load_more(stint);
+    else if (stint->reading.unopened)
+        leave_unopened(stint, stint->reading.unopened);
     else if (state == BODY_FAILED)
         postpone(stint);
 }
@@ -529,7 +541,9 @@ static struct slice why_unsafe(const struct stint *stint)
 void stint_begin(const struct stored_run *run, bool may_start)
 {
     struct stint *stint = stint_new(run);
-    if (!may_start || stint->route.kind != ROUTE_CALL)
+    if (run->unopened)
+        leave_unopened(stint, run->unopened);
+    else if (!may_start || stint->route.kind != ROUTE_CALL)
         requeue(stint, run->former_due_at);
     else if (run_has_expired(&stint->pin.common->runs, run->began_at, store_now()))
         fail(stint, FAULT_RUN_EXPIRED, SLICE(EXPIRED_DETAIL));

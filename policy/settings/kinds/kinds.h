@@ -60,6 +60,9 @@ extern const struct kind kind_webhook_secret; /* struct credential */
 extern const struct kind kind_certificates;   /* struct slice */
 extern const struct kind kind_tls_key;        /* struct secret */
 
+/* store_key.c */
+extern const struct kind kind_store_keys; /* struct store_keys */
+
 /* listeners.c */
 extern const struct kind kind_listen; /* struct listen_addresses */
 extern const struct kind kind_admin;  /* struct listen_addresses */

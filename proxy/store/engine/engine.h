@@ -81,7 +81,9 @@ struct database {
     _Atomic bool hurried; /* set by the loop's thread when it is waiting to stop */
     struct buffer heard;
     int column;
-    struct map prepared; /* by the address of the text */
+    uint64_t statements;     /* counts those that were run */
+    struct sealing *sealing; /* see seal/sealed.c */
+    struct map prepared;     /* by the address of the text */
 
     /* Optional: looks at each new session of a shared store, and fails if it must not be used. */
     void (*admit)(struct database *database);

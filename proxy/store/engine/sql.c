@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "policy/value/memory.h"
+#include "proxy/store/seal/sealed.h"
 
 struct prepared {
     struct map_entry by_text;
@@ -61,6 +62,7 @@ static void *prepare_once(struct database *database, const char *text)
 
 void sql_run(struct database *database, const char *text, const struct sql_value *values, size_t count)
 {
+    database->statements++;
     void *statement = sql_failed(database) ? NULL : prepare_once(database, text);
     if (statement)
         database->engine->run(database, statement, values, count);
@@ -177,6 +179,7 @@ void database_close(struct database *database, bool accepted)
 {
     buffer_release(&database->error);
     buffer_release(&database->heard);
+    sealing_release(database);
     MAP_FOREACH (prepared, &database->prepared, struct prepared, by_text) {
         map_remove(&database->prepared, &prepared->by_text);
         free(prepared);

@@ -110,8 +110,12 @@ static void read_parts(struct database *database, struct store_job *job)
     while (reading->next < reading->end && reading->bytes.length < PIECE_BYTES && sql_next(database)) {
         int64_t start = sql_take_integer(database);
         int64_t stop = sql_take_integer(database);
-        struct slice content =
-            sql_take_sealed(database, spot_of_part(uuid_slice(&reading->id), reading->series, stop));
+        struct slice content = sql_try_sealed(
+            database, spot_of_part(uuid_slice(&reading->id), reading->series, stop), &reading->unopened);
+        if (reading->unopened) {
+            sql_fail_unopened(database);
+            return;
+        }
         if (reading->series == SERIES_DATASET && (start < reading->next || stop > reading->end))
             content = rows_between(content, reading->next - start, reading->end - start);
         struct slice piece = slice_take(slice_skip(content, reading->skipped), piece_bytes(content));

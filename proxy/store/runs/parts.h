@@ -40,7 +40,8 @@ struct store_reading {
     int64_t end;
     size_t skipped; /* so many bytes from `next` on are left out. The piece is what follows them */
 
-    struct buffer bytes; /* the piece; empty if the series is gone. Its owner empties and releases it */
+    struct buffer bytes;   /* the piece; empty if the series is gone. Its owner empties and releases it */
+    enum opening unopened; /* why it failed, if a part did not open */
 };
 
 /* From its start, with no `done`. */

@@ -21,9 +21,17 @@ struct sql_value run_sealed(struct database *database, const struct stored_run *
     return sql_sealed(database, spot_of(column, run->id), plain);
 }
 
+static struct slice try_sealed(struct database *database, struct stored_run *run, const char *column,
+                               struct arena *arena)
+{
+    return copy_of(sql_try_sealed(database, spot_of(column, run->id), &run->unopened), arena);
+}
+
 struct slice run_take_sealed(struct database *database, const struct stored_run *run, const char *column,
                              struct arena *arena)
 {
+    if (run->unopened)
+        sql_fail_unopened(database);
     return copy_of(sql_take_sealed(database, spot_of(column, run->id)), arena);
 }
 
@@ -37,27 +45,28 @@ enum run_state run_take_state(struct database *database)
     return RUN_FAILED;
 }
 
-void run_take_summary(struct database *database, struct stored_run *run, struct arena *arena)
+static void take_summary(struct database *database, struct stored_run *run, struct arena *arena)
 {
+    run->unopened = OPENED;
     run->number = sql_take_integer(database);
     run->id = take_copy(database, arena);
     run->connection = take_copy(database, arena);
     run->tenant = take_copy(database, arena);
     run->function = take_copy(database, arena);
-    run->key = run_take_sealed(database, run, "idempotency_key", arena);
+    run->key = try_sealed(database, run, "idempotency_key", arena);
     run->state = run_take_state(database);
     run->attempts = sql_take_integer(database);
     run->status = (int)sql_take_integer(database);
     run->treated_as = (int)sql_take_integer(database);
     run->fault = fault_named(sql_take_bytes(database));
-    run->detail = run_take_sealed(database, run, "detail", arena);
+    run->detail = try_sealed(database, run, "detail", arena);
     run->created_at = sql_take_integer(database);
     run->due_at = sql_take_integer_or(database, NEVER);
     run->pages = sql_take_integer(database);
     run->items = sql_take_integer(database);
-    run->cursor = run_take_sealed(database, run, "walk_cursor", arena);
+    run->cursor = try_sealed(database, run, "walk_cursor", arena);
     run->kept = copy_of(position_unpack(run->pages, run->items, run->cursor).kept, arena);
-    run->order = run_take_sealed(database, run, "order_key", arena);
+    run->order = try_sealed(database, run, "order_key", arena);
     run->order_line = sql_take_integer(database);
     run->blocked = sql_take_integer(database) > 0;
     run->not_before = sql_take_integer(database);
@@ -65,12 +74,19 @@ void run_take_summary(struct database *database, struct stored_run *run, struct 
     run->on_end = take_copy(database, arena);
 }
 
+void run_take_summary(struct database *database, struct stored_run *run, struct arena *arena)
+{
+    take_summary(database, run, arena);
+    if (run->unopened == OPENING_LACKS_KEY)
+        sql_fail_unopened(database);
+}
+
 void run_take_history(struct database *database, struct stored_run *run, struct arena *arena)
 {
-    run_take_summary(database, run, arena);
+    take_summary(database, run, arena);
     run->method = take_copy(database, arena);
-    run->target = run_take_sealed(database, run, "target", arena);
-    run->progress = run_take_sealed(database, run, "progress", arena);
+    run->target = try_sealed(database, run, "target", arena);
+    run->progress = try_sealed(database, run, "progress", arena);
     /* No run is claimed before it is accepted, so its key may then seem older than it is, but never younger.
      */
     struct sql_value claimed_at = sql_take(database);
@@ -89,8 +105,8 @@ void run_take_whole(struct database *database, struct stored_run *run, struct ar
     run->exposure = (enum exposure)sql_take_integer(database);
     run->answer_bytes = sql_take_integer(database);
     run->body_length = sql_take_integer_or(database, -1);
-    run->headers = run_take_sealed(database, run, "headers", arena);
-    run->body = run_take_sealed(database, run, "body", arena);
+    run->headers = try_sealed(database, run, "headers", arena);
+    run->body = try_sealed(database, run, "body", arena);
 }
 
 struct stored_run run_copy(const struct stored_run *run, struct arena *arena)

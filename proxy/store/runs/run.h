@@ -44,13 +44,14 @@ struct stored_run {
     int64_t pages;
     int64_t items;
     struct slice cursor;
-    struct slice kept;   /* JSON, from the cursor */
-    struct slice order;  /* its order key, or empty */
-    int64_t order_line;  /* 0 if it has none */
-    bool blocked;        /* behind an earlier run of its order key. It is queued or parked, and never due */
-    store_ms not_before; /* 0 unless it was delayed */
-    wall_ms finished_at; /* 0 while it is unfinished, and for one that failed under format 1 */
-    struct slice on_end; /* see on_end.h */
+    struct slice kept;     /* JSON, from the cursor */
+    enum opening unopened; /* if a sealed column did not open, and so is empty here */
+    struct slice order;    /* its order key, or empty */
+    int64_t order_line;    /* 0 if it has none */
+    bool blocked;          /* behind an earlier run of its order key. It is queued or parked, and never due */
+    store_ms not_before;   /* 0 unless it was delayed */
+    wall_ms finished_at;   /* 0 while it is unfinished, and for one that failed under format 1 */
+    struct slice on_end;   /* see on_end.h */
 
     /* What its audit record needs besides. */
     struct slice method;
@@ -82,13 +83,16 @@ struct stored_run {
                 " body_length, " OF_REQUEST("headers") ", " OF_REQUEST("body")
 #define OF_REQUEST(column) "(SELECT " column " FROM requests WHERE run = number)"
 
-/* For a sealed column of the run, or of its request. The second needs the run's `id`, and gives a copy. */
+/* For a sealed column of the run, or of its request. The second needs the run's `id`, and gives a copy. It
+ * fails the transaction unless this column and all that was taken before it have opened. */
 struct sql_value run_sealed(struct database *database, const struct stored_run *run, const char *column,
                             struct slice plain);
 struct slice run_take_sealed(struct database *database, const struct stored_run *run, const char *column,
                              struct arena *arena);
 
 enum run_state run_take_state(struct database *database);
+/* A run whose values do not open must not stop the work on others, so these note that in `unopened`, and go
+ * on. But a summary is for showing, and fails the transaction if another replica could show it whole. */
 void run_take_summary(struct database *database, struct stored_run *run, struct arena *arena);
 void run_take_history(struct database *database, struct stored_run *run, struct arena *arena);
 void run_take_whole(struct database *database, struct stored_run *run, struct arena *arena);

@@ -64,10 +64,11 @@ static int64_t growth(const struct store_save *save)
     return answer_bytes(save) - save->run->answer_bytes + page_bytes;
 }
 
-#define END_CLAIM                                                                                          \
-    "UPDATE runs SET owner = NULL, asking = " EXPOSED_NOT ", attempts = $4, progress = $5, exposure = $6," \
-    " state = $7, lane = $8, due_at = $9, began_at = $10, ended_at = $11, fault = $12, detail = $13,"      \
-    " pages = $14, items = $15, walk_cursor = $16, bytes = bytes + $17"
+#define END_CLAIM                                                                                     \
+    "UPDATE runs SET owner = NULL, asking = " EXPOSED_NOT ", attempts = $4,"                          \
+    " progress = coalesce($5, progress), exposure = $6,"                                              \
+    " state = $7, lane = $8, due_at = $9, began_at = $10, ended_at = $11, fault = $12, detail = $13," \
+    " pages = $14, items = $15, walk_cursor = coalesce($16, walk_cursor), bytes = bytes + $17"
 #define WITH_ANSWER                                                                                       \
     ", answer_series = fence, status = $18, treated_as = $19, answer_headers = $20, answer_length = $21," \
     " answer_body = $22, answer_bytes = $23"
@@ -84,7 +85,7 @@ static void end_claim(struct database *database, struct store_save *save)
     const struct sql_value values[] = {
         CLAIM_OF(run),
         sql_integer(save->standing.attempts),
-        run_sealed(database, run, "progress", save->standing.progress),
+        sql_if(!run->unopened, run_sealed(database, run, "progress", save->standing.progress)),
         sql_integer(save->standing.exposure),
         sql_integer(save->state),
         sql_text(save->lane),
@@ -95,7 +96,7 @@ static void end_claim(struct database *database, struct store_save *save)
         run_sealed(database, run, "detail", save->detail),
         sql_integer(run->pages + save->has_page),
         sql_integer(run->items + save->page.count),
-        run_sealed(database, run, "walk_cursor", save->has_page ? save->page.cursor : run->cursor),
+        sql_if(save->has_page, run_sealed(database, run, "walk_cursor", save->page.cursor)),
         sql_integer(growth(save)),
 
         sql_integer(answer->status),

@@ -1,14 +1,9 @@
-/* The way into and out of every column that holds users' content. For the store's thread. */
+/* The way into and out of every column that holds users' content. For the store's thread. Each such column is
+ * listed in columns.c. */
 #pragma once
 
 #include "proxy/store/engine/sql.h"
-
-/* Where a value belongs. */
-struct spot {
-    const char *column; /* its name, which no other sealed column has */
-    struct slice row;   /* a run's id, or whatever else names the row for good */
-    int64_t numbers[2]; /* for what `row` alone does not tell apart */
-};
+#include "proxy/store/seal/envelope.h"
 
 static inline struct spot spot_of(const char *column, struct slice row)
 {
@@ -17,5 +12,14 @@ static inline struct spot spot_of(const char *column, struct slice row)
 
 /* A value for the next sql_run(). */
 struct sql_value sql_sealed(struct database *database, struct spot spot, struct slice plain);
-/* Takes the row's next column. Valid until the next row, or the next call of this. */
+/* Takes the row's next column, and fails the transaction if it does not open. Valid until the next row, or
+ * the next call of this. */
 struct slice sql_take_sealed(struct database *database, struct spot spot);
+/* The same for a job that must go on, since it serves other rows too. A value that does not open is logged
+ * and gives the empty slice, and `worst` is raised to why. */
+struct slice sql_try_sealed(struct database *database, struct spot spot, enum opening *worst);
+/* Fails the transaction for the last value that did not open. */
+void sql_fail_unopened(struct database *database);
+
+/* For database_close(). */
+void sealing_release(struct database *database);
