@@ -7,7 +7,7 @@
 /* A plain part fits in two copies of its source and its spare bytes, and so takes one allocation. */
 enum {
     SPARE_BYTES = 64,
-    CONNECTION_SPARE_BYTES = 512, /* for a URL's pieces and a list of headers */
+    CONNECTION_SPARE_BYTES = 512, /* for a URL's pieces, and a list of headers or the policy that it writes */
     MOST_EMBEDDED_BYTES = 1024
 };
 
@@ -38,6 +38,14 @@ void part_need(struct part *part, const struct part *needed)
     part_retain(needed);
 }
 
+const struct part *part_needed(const struct part *part, enum part_kind kind, struct slice name)
+{
+    for (const struct need *need = part->needs; need; need = need->next)
+        if (need->part->kind == kind && slice_equals(need->part->name, name))
+            return need->part;
+    return NULL;
+}
+
 bool part_equals(const struct part *part, const struct part *other)
 {
     const struct need *ours = part->needs;
@@ -54,7 +62,7 @@ void part_retain(const struct part *part)
     ((struct part *)part)->references++;
 }
 
-/* Recurses no deeper than from a function to its connection, to `defaults`, to a file. */
+/* Recurses no deeper than from a function or a tenant to its connection, to `defaults`, to a file. */
 void part_free(const struct part *part)
 {
     struct part *owned = (struct part *)part;

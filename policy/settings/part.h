@@ -36,6 +36,8 @@ struct part {
 MUST_USE struct part *part_new(enum part_kind kind, struct slice name, struct slice source, size_t size);
 /* `part` points into `needed`, or took values from it, and so keeps it alive. */
 void part_need(struct part *part, const struct part *needed);
+/* The one of this kind and name that `part` needs, or NULL. */
+const struct part *part_needed(const struct part *part, enum part_kind kind, struct slice name);
 /* Whether both were read from the same text and the same parts, and so hold the same settings. */
 bool part_equals(const struct part *part, const struct part *other);
 

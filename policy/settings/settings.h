@@ -168,6 +168,8 @@ struct auth_settings {
     struct credential private_key; /* PEM */
     struct slice key_id;
     struct slice claims; /* the text of a JSON object */
+
+    int64_t revision; /* of a tenant's values: a token that was fetched under another is not used */
 };
 
 /* The contents of the files, in PEM. */
@@ -194,10 +196,39 @@ struct proxy_settings {
     struct secret user_info; /* "user:password" from the URL, still percent-encoded */
 };
 
+/* Names, each in lower case. One that starts with "*." stands for all below it. */
+struct host_patterns {
+    const struct slice *items;
+    size_t count;
+};
+
+/* What makes a connection a pattern for many tenants. */
+struct tenants_settings {
+    struct host_patterns hosts;
+
+    struct headers values;   /* the names that each tenant fills, and the setting where each is used */
+    bool supply_base_url;    /* each tenant chooses it */
+    bool supply_token_url;   /* likewise */
+    const char *config_file; /* the base of relative paths; may be NULL */
+};
+
+/* Zeroed, it is no tenant. */
+struct tenant_identity {
+    struct slice id;
+    int64_t number;   /* no other tenant ever has it, not even a later one with the same id */
+    int64_t revision; /* grows with each change */
+};
+
+/* An ordinary connection, a pattern, or one tenant's copy of a pattern: see tenant.h. In a pattern, the
+ * settings that its tenants fill are empty. */
 struct connection_settings {
-    struct part part;
+    struct part part; /* a tenant's is named "shop@acme", which keys all that is the tenant's own */
     struct slice name;
-    struct url base_url; /* has no query */
+    const struct tenants_settings *tenants;    /* of a pattern and of its tenants; otherwise NULL */
+    const struct connection_settings *pattern; /* of a tenant; otherwise NULL */
+    struct tenant_identity tenant;
+    struct url base_url;       /* only a tenant's may have a query, */
+    struct headers base_query; /* which this has by names and values, not encoded */
     const struct environment_settings *environment;
     struct listen_addresses listen;
     struct headers headers;
@@ -214,9 +245,29 @@ struct connection_settings {
     int64_t max_connections;
     struct proxy_settings proxy;
     bool allow_plaintext;
+    bool signs; /* it has `sign`, even if each tenant supplies the secret */
     struct policy policy;
-    struct policy written; /* only what it writes itself, which its functions lay over another profile */
+    const struct policy
+        *written; /* only what it writes itself, which its functions lay over another profile */
 };
+
+static inline bool connection_is_pattern(const struct connection_settings *connection)
+{
+    return connection->tenants && !connection->pattern;
+}
+
+/* The connection as the configuration has it. */
+static inline const struct connection_settings *
+connection_as_configured(const struct connection_settings *connection)
+{
+    return connection->pattern ? connection->pattern : connection;
+}
+
+/* Whether calls go to a URL that a tenant chose, on any host at all. */
+static inline bool connection_goes_anywhere(const struct connection_settings *connection)
+{
+    return connection->tenants && connection->tenants->supply_base_url && !connection->tenants->hosts.count;
+}
 
 enum paging_type {
     PAGING_NONE,

@@ -1,5 +1,7 @@
 #include "policy/token/client.h"
 
+#include <inttypes.h>
+
 #define TEXT_AT(field) offsetof(struct auth_settings, field)
 #define CREDENTIAL_AT(field) TEXT_AT(field.value.revealed), TEXT_AT(field.file)
 
@@ -56,8 +58,9 @@ bool client_equals(const struct auth_settings *a, const struct auth_settings *b)
         if (!slice_equals(*text_at(a, texts[i]), *text_at(b, texts[i])))
             return false;
     return a->type == b->type && a->client_auth == b->client_auth && a->grant == b->grant &&
-           url_same_origin(&a->token_url, &b->token_url) && same_params(&a->params, &b->params) &&
-           slice_equals(a->header, b->header) && slice_equals(a->prefix, b->prefix);
+           a->revision == b->revision && url_same_origin(&a->token_url, &b->token_url) &&
+           same_params(&a->params, &b->params) && slice_equals(a->header, b->header) &&
+           slice_equals(a->prefix, b->prefix);
 }
 
 bool client_shares_issuer(const struct auth_settings *a, const struct auth_settings *b)
@@ -76,6 +79,8 @@ struct secret client_spelled(const struct auth_settings *auth, struct arena *are
 {
     SCOPED(buffer_release_secret) struct buffer out = {0};
     buffer_format(&out, "%d %d %d ", auth->type, auth->client_auth, auth->grant);
+    if (auth->revision)
+        buffer_format(&out, "%" PRId64 " ", auth->revision);
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         spell_text(&out, *text_at(auth, texts[i]));
     HEADERS_FOREACH (param, &auth->params) {

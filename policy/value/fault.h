@@ -13,7 +13,9 @@
     ROW(UNKNOWN_CONNECTION, "unknown_connection", 421, "destination_not_found",                              \
         "There is no such connection")                                                                       \
     ROW(UNKNOWN_FUNCTION, "unknown_function", 421, "destination_not_found", "There is no such function")     \
+    ROW(UNKNOWN_TENANT, "unknown_tenant", 421, "destination_not_found", "There is no such tenant")           \
     ROW(KEY_REUSED, "key_reused", 422, "http_request_error", "The key belongs to another request")           \
+    ROW(TENANT_SUSPENDED, "tenant_suspended", 424, "destination_unavailable", "The tenant is suspended")     \
     ROW(WINDOW_FULL, "window_full", 429, "http_request_denied", "The outbound window is full")               \
     ROW(WAIT_TOO_LONG, "wait_too_long", 429, "http_request_denied", "The call would wait too long")          \
     ROW(DNS_FAILED, "dns_failed", 502, "dns_error", "The API's name was not found")                          \

@@ -46,6 +46,8 @@ static void append_row(struct buffer *out, const struct section *section, const 
         setting_list_choices(selector_of(section), setting->only, out);
         buffer_format(out, ".");
     }
+    if (setting->takes_tenant)
+        buffer_format(out, " With `tenants`, a string here may be `{\"tenant\": \"NAME\"}`.");
     buffer_format(out, "%s |\n", setting->needs_store ? " Needs a `store`." : "");
 }
 

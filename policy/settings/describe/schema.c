@@ -137,11 +137,11 @@ void describe_as_schema(struct buffer *out)
     SCOPED(json_release)
     cJSON *schema =
         fragment("{'$schema':'http://json-schema.org/draft-07/schema#','title':'Postern configuration'}");
-    cJSON *definitions =
-        fragment("{'reference':{'description':'A string from the environment or from a file.',"
-                 "'type':'object','minProperties':1,'maxProperties':1,'additionalProperties':false,"
-                 "'properties':{'env':{'type':'string','minLength':1},"
-                 "'file':{'type':'string','minLength':1}}}}");
+    cJSON *definitions = fragment(
+        "{'reference':{'description':'A string from the environment, from a file or from a tenant.',"
+        "'type':'object','minProperties':1,'maxProperties':1,'additionalProperties':false,"
+        "'properties':{'env':{'type':'string','minLength':1},"
+        "'file':{'type':'string','minLength':1},'tenant':{'type':'string','pattern':'" NAME_PATTERN "'}}}}");
     describe_section(definitions, schema, &top_section);
     cJSON_AddItemToObject(schema, "definitions", definitions);
     char *text = memory_checked(cJSON_Print(schema));

@@ -42,7 +42,7 @@ static bool parse_base_url(struct reader *reader, const struct node *node, const
                            struct credential text, void *field)
 {
     struct slice url = text.value.revealed;
-    if (slice_find(url, '?') < url.length)
+    if (slice_find(url, '?') < url.length && !reference_is_tenants(node))
         return reader_fail(reader, node,
                            "must have no query; put its parameters under the connection's \"query\"");
     return read_url(reader, node, setting, url, field);
@@ -91,6 +91,42 @@ const struct kind kind_host_name = {
     .parse = parse_host_name,
     .allowed = "a host name, with no scheme or port",
     .schema = "{'pattern':'^[A-Za-z0-9._-]+$'}",
+};
+
+static bool read_host_pattern(struct reader *reader, const struct node *item, struct slice *pattern)
+{
+    struct credential text = {0};
+    if (reference_is_text(item) && !reference_text(reader, item, &text))
+        return false;
+    *pattern = arena_copy(reader->arena, text.value.revealed);
+    for (size_t i = 0; i < pattern->length; i++)
+        ((char *)pattern->data)[i] = ascii_lower(pattern->data[i]);
+    struct slice name = slice_skip(*pattern, slice_starts_with(*pattern, SLICE("*.")) ? 2 : 0);
+    return (text_is_host_name(name) && name.data[0] != '.') ||
+           reader_fail(reader, item,
+                       "must be a host name such as \"api.example.com\" or \"*.example.com\", with no scheme "
+                       "or port");
+}
+
+static bool read_hosts(struct reader *reader, const struct node *node, const struct setting *setting,
+                       void *field)
+{
+    if (!cJSON_IsArray(node->json) || !node->json->child)
+        return setting_refuse(reader, node, setting);
+    size_t count = (size_t)cJSON_GetArraySize(node->json);
+    struct slice *items = ARENA_NEW(reader->arena, struct slice, count);
+    *(struct host_patterns *)field = (struct host_patterns){items, count};
+    bool good = true;
+    NODE_FOREACH (item, node)
+        good = read_host_pattern(reader, &item, &items[item.index]) && good;
+    return good;
+}
+
+const struct kind kind_hosts = {
+    .read = read_hosts,
+    .allowed = "a list of one or more host names, each of which may start with \"*.\"",
+    .schema = "{'type':'array','minItems':1,'items':{'anyOf':[{'type':'string','pattern':"
+              "'^([*][.])?[A-Za-z0-9_-][A-Za-z0-9._-]*$'},{'$ref':'#/definitions/reference'}]}}",
 };
 
 static bool parse_store(struct reader *reader, const struct node *node, const struct setting *setting,

@@ -153,6 +153,7 @@ static bool parse_added_header(struct reader *reader, const struct node *node, c
 
 const struct kind kind_added_header = {
     .parse = parse_added_header,
+    .is_structural = true,
     .allowed = "a header's name",
     .schema = HEADER_NAME_SCHEMA,
 };
@@ -188,6 +189,8 @@ static bool read_pair_text(struct reader *reader, const struct node *member, str
     if (!pair_is_credential(member))
         return true;
     struct slice value = text->value.revealed;
+    if (!value.length)
+        return reader_fail(reader, member, "must not be empty");
     const char *problem = is_password ? line_problem(value) : secret_text_problem(value, &reader->scratch);
     return !problem || reader_fail(reader, member, "%s", problem);
 }
@@ -200,7 +203,7 @@ static bool add_pair(struct reader *reader, const struct node *member, struct he
         text.value.revealed = arena_copy(reader->arena, slice_of(member->json->valuestring));
     else if (cJSON_IsBool(member->json))
         text.value.revealed = cJSON_IsTrue(member->json) ? SLICE("true") : SLICE("false");
-    else if (!read_pair_text(reader, member, &text))
+    else if (!read_pair_text(reader, member, &text) && !reference_is_unfilled(reader, member))
         return false;
     headers_add(pairs, reader->arena, arena_copy(reader->arena, slice_of(member->key)), text.value.revealed);
     return true;

@@ -10,6 +10,7 @@
 /* section.c */
 extern const struct kind kind_section; /* the section's struct */
 extern const struct kind kind_pace;    /* a connection's `pace` and `pace_is_auto` */
+extern const struct kind kind_tenants; /* const struct tenants_settings * */
 
 /* plain.c */
 extern const struct kind kind_boolean;        /* bool */
@@ -47,6 +48,7 @@ extern const struct kind kind_url;       /* struct url */
 extern const struct kind kind_base_url;  /* struct url */
 extern const struct kind kind_proxy;     /* struct proxy_settings */
 extern const struct kind kind_host_name; /* struct slice */
+extern const struct kind kind_hosts;     /* struct host_patterns */
 extern const struct kind kind_store;     /* struct secret */
 
 /* secret.c */

@@ -62,7 +62,7 @@ static bool parse_choice(struct reader *reader, const struct node *node, const s
     return setting_refuse(reader, node, setting);
 }
 
-const struct kind kind_choice = {.parse = parse_choice};
+const struct kind kind_choice = {.parse = parse_choice, .is_structural = true};
 
 static bool read_spans(struct reader *reader, const struct node *node, const struct setting *setting,
                        void *field)
@@ -246,8 +246,10 @@ const struct kind kind_json = {.read = read_json, .allowed = "any JSON", .schema
 static bool read_json_object(struct reader *reader, const struct node *node, const struct setting *setting,
                              void *field)
 {
-    return cJSON_IsObject(node->json) ? read_json(reader, node, setting, field)
-                                      : setting_refuse(reader, node, setting);
+    if (!cJSON_IsObject(node->json))
+        return setting_refuse(reader, node, setting);
+    reference_fill_within(reader, node);
+    return read_json(reader, node, setting, field);
 }
 
 const struct kind kind_json_object = {

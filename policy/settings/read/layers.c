@@ -38,7 +38,7 @@ static struct layer connection_layer(const struct reader *reader,
 {
     const struct connection_object *object =
         MAP_FIND(&reader->connections, connection->name, struct connection_object, by_name);
-    return (struct layer){object ? object->json : NULL, &connection->written};
+    return (struct layer){object ? object->json : NULL, connection->written};
 }
 
 static void lay_over(struct policy *policy, const struct layer *layers, size_t count)

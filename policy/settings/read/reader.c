@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "policy/settings/read/document.h"
+#include "policy/settings/read/reference.h"
 #include "policy/settings/read/text.h"
 
 enum {
@@ -79,8 +80,22 @@ const char *reader_path(struct reader *reader, const struct node *node)
     return arena_copy(&reader->scratch, buffer_slice(&path)).data;
 }
 
+/* Whoever supplies a tenant's values knows them by their names, and may never have seen the file. */
+static const char *place_of_value(struct reader *reader, const struct node *node)
+{
+    const char *path = reader_path(reader, node);
+    for (; node; node = node->parent)
+        if (reference_is_tenants(node))
+            return arena_format(&reader->scratch, "The value \"%s\" (%s)", node->json->child->valuestring,
+                                path)
+                .data;
+    return path;
+}
+
 const char *reader_place(struct reader *reader, const struct node *node)
 {
+    if (reader->pattern)
+        return place_of_value(reader, node);
     const char *file = node_flag(node) == FLAG_NONE ? reader->input->file : NULL;
     const char *path = reader_path(reader, node);
     return file ? arena_format(&reader->scratch, "%s%s%s", file, *path ? ": " : "", path).data : path;

@@ -52,6 +52,12 @@ struct reader {
     const struct policy_part *profiles[PROFILE_EVENT + 1];
     const struct policy_part *defaults; /* NULL if there are none */
     struct map connections;             /* what each one's object writes, for its functions */
+
+    /* While a pattern's setting that tenants may fill is read: where the names of their values are listed. */
+    struct headers *wanted;
+    /* While such settings are read again for one tenant. There are no `settings` then. */
+    const struct connection_settings *pattern;
+    const cJSON *tenant_values;
 };
 
 /* "connections.crm.retry.times", or the flag. It lasts as long as the load. */

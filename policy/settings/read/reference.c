@@ -31,6 +31,11 @@ static const struct named_file *read_once(struct reader *reader, struct slice pa
     if (file)
         return file;
     file = ARENA_NEW(&reader->scratch, struct named_file, 1);
+    if (reader->pattern) {
+        file->part = part_needed(&reader->pattern->part, PART_FILE, path);
+        assert(file->part); /* the pattern named it too, and a tenant's value is never a path */
+        return file;
+    }
     struct surroundings *surroundings = reader->input->surroundings;
     SCOPED(buffer_release_secret) struct buffer bytes = {0};
     const char *problem = surroundings->read_file(surroundings, path.data, &bytes);
@@ -96,6 +101,72 @@ static bool text_from_variable(struct reader *reader, const struct node *node, c
     return true;
 }
 
+bool reference_is_tenants(const struct node *node)
+{
+    const cJSON *source = cJSON_IsObject(node->json) ? node->json->child : NULL;
+    return source && !source->next && cJSON_IsString(source) && strcmp(source->string, "tenant") == 0;
+}
+
+bool reference_is_unfilled(const struct reader *reader, const struct node *node)
+{
+    return reader->wanted && reference_is_tenants(node);
+}
+
+static const cJSON *tenants_value(const struct reader *reader, const struct node *node)
+{
+    return cJSON_GetObjectItemCaseSensitive(reader->tenant_values, node->json->child->valuestring);
+}
+
+struct node reference_tenants_list(const struct reader *reader, const struct node *node)
+{
+    const cJSON *value = reference_is_tenants(node) ? tenants_value(reader, node) : NULL;
+    return (struct node){.parent = node, .json = cJSON_IsArray(value) ? value : NULL, .key = "list"};
+}
+
+static bool list_as_wanted(struct reader *reader, const struct node *node, struct slice name)
+{
+    if (!reader->wanted)
+        return reader_fail(reader, node,
+                           "cannot be a tenant's value: only \"baseUrl\" and the strings under \"headers\", "
+                           "\"query\", \"auth\" and \"sign\" can, on a connection with \"tenants\"");
+    if (!text_is_name(name))
+        return reader_fail(reader, node, "the name after \"tenant\" must be " NAME_RULE);
+    headers_add_copy(reader->wanted, reader->arena, name, slice_of(reader_path(reader, node)));
+    return false;
+}
+
+static bool text_from_tenant(struct reader *reader, const struct node *node, const char *name,
+                             struct credential *text)
+{
+    if (!reader->pattern)
+        return list_as_wanted(reader, node, slice_of(name));
+    const cJSON *value = tenants_value(reader, node);
+    if (!cJSON_IsString(value))
+        return reader_fail(reader, node, value ? "must be a string" : "is missing");
+    *text = (struct credential){
+        .value = {arena_copy(reader->arena, text_without_line_ends(slice_of(value->valuestring)))}};
+    return true;
+}
+
+void reference_fill_within(struct reader *reader, const struct node *node)
+{
+    if (!reader->wanted && !reader->pattern)
+        return;
+    NODE_FOREACH (member, node) {
+        struct credential text = {0};
+        if (!reference_is_tenants(&member)) {
+            reference_fill_within(reader, &member);
+        } else if (reference_text(reader, &member, &text)) {
+            cJSON *filled = cJSON_CreateString(text.value.revealed.data);
+            if (member.key)
+                cJSON_ReplaceItemInObjectCaseSensitive((cJSON *)node->json, member.key, filled);
+            else
+                cJSON_ReplaceItemViaPointer((cJSON *)node->json, (cJSON *)member.json, filled);
+            member.json = filled;
+        }
+    }
+}
+
 bool reference_is_outside(const struct node *node)
 {
     return cJSON_IsObject(node->json);
@@ -116,7 +187,7 @@ static bool is_placeholder(const char *text)
 
 bool reference_exact_text(struct reader *reader, const struct node *node, struct credential *text)
 {
-    if (cJSON_IsString(node->json) && is_placeholder(node->json->valuestring))
+    if (cJSON_IsString(node->json) && !reader->pattern && is_placeholder(node->json->valuestring))
         return reader_fail(reader, node, "${NAME} is not expanded; write {\"env\": \"NAME\"} in its place");
     if (cJSON_IsString(node->json)) {
         *text = (struct credential){.value = {arena_copy(reader->arena, slice_of(node->json->valuestring))}};
@@ -128,6 +199,8 @@ bool reference_exact_text(struct reader *reader, const struct node *node, struct
             return text_from_variable(reader, node, source->valuestring, text);
         if (strcmp(source->string, "file") == 0)
             return text_from_file(reader, node, source->valuestring, text);
+        if (strcmp(source->string, "tenant") == 0)
+            return text_from_tenant(reader, node, source->valuestring, text);
     }
     return reader_fail(reader, node, "must be a string, {\"env\": \"NAME\"} or {\"file\": \"PATH\"}");
 }
@@ -166,9 +239,16 @@ bool reference_scalar(struct reader *reader, struct node *node)
     return true;
 }
 
+static bool is_from_tenant(const struct node *node)
+{
+    return node && (reference_is_tenants(node) || is_from_tenant(node->parent));
+}
+
 bool reference_check(struct reader *reader, const struct node *node, enum material material,
                      struct slice text, struct slice certificate)
 {
+    if (reader->pattern && !is_from_tenant(node))
+        return true; /* it was judged with the pattern */
     const uintptr_t subject[] = {material, (uintptr_t)text.data, (uintptr_t)certificate.data};
     struct slice key = {(const char *)subject, sizeof subject};
     struct verdict *verdict = MAP_FIND(&reader->verdicts, key, struct verdict, by_subject);

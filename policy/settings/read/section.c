@@ -65,7 +65,12 @@ bool setting_refuse(struct reader *reader, const struct node *node, const struct
 bool setting_read(struct reader *reader, const struct node *node, const struct setting *setting, void *field)
 {
     const struct kind *kind = setting->kind;
+    if (kind->is_structural && reference_is_tenants(node))
+        return reader_fail(reader, node, "cannot be a tenant's value: it is the same for all of them");
     struct node value = *node;
+    struct node list = reference_tenants_list(reader, node);
+    if (kind->takes_list && list.json)
+        value = list;
     if (kind->read)
         return (!kind->is_scalar || reference_scalar(reader, &value)) &&
                kind->read(reader, &value, setting, field);
@@ -96,10 +101,16 @@ static bool read_written(struct reader *reader, const struct node *node, const s
                          void *target)
 {
     void *field = field_of(setting, target);
+    struct headers *wanted = reader->wanted;
+    const struct tenants_settings *tenants =
+        setting->takes_tenant ? ((struct connection_settings *)target)->tenants : NULL;
+    if (tenants)
+        reader->wanted = (struct headers *)&tenants->values;
     bool good = setting_read(reader, node, setting, field);
+    reader->wanted = wanted;
     bool is_off =
         setting->kind == &kind_boolean ? !*(bool *)field : cJSON_IsArray(node->json) && !node->json->child;
-    if (good && setting->needs_store && !is_off)
+    if (good && setting->needs_store && !is_off && !reader->pattern)
         require_store(reader, node);
     return good;
 }
@@ -234,6 +245,16 @@ static bool read_section(struct reader *reader, const struct node *node, const s
 }
 
 const struct kind kind_section = {.read = read_section, .allowed = "an object"};
+
+static bool read_tenants(struct reader *reader, const struct node *node, const struct setting *setting,
+                         void *field)
+{
+    struct tenants_settings *tenants = ARENA_NEW(reader->arena, struct tenants_settings, 1);
+    *(const struct tenants_settings **)field = tenants;
+    return read_section(reader, node, setting, tenants);
+}
+
+const struct kind kind_tenants = {.read = read_tenants, .allowed = "an object"};
 
 static bool read_pace(struct reader *reader, const struct node *node, const struct setting *setting,
                       void *field)

@@ -96,24 +96,42 @@ static const struct setting pace_settings[] = {
 static const struct section pace_section = {"pace", pace_settings};
 #undef STRUCT
 
+#define STRUCT struct tenants_settings
+static const struct setting tenants_settings[] = {
+    {"hosts", &kind_hosts, FIELD(hosts),
+     "The only hosts that a tenant's URLs may name. Required if a credential that is not the tenant's own "
+     "would "
+     "go to one."},
+    {0},
+};
+static const struct section tenants_section = {"tenants", tenants_settings};
+#undef STRUCT
+
 static const char *const pause_scopes[] = {[PAUSE_RUN] = "run", [PAUSE_CONNECTION] = "connection"};
 static const char *const http_versions[] = {[HTTP_AUTO] = "auto", [HTTP_1_1] = "1.1", [HTTP_2] = "2"};
 
 #define STRUCT struct connection_settings
 static const struct setting connection_settings[] = {
-    {"baseUrl", &kind_base_url, FIELD(base_url), "Where the API is. A call's path is added to it.", REQUIRED},
+    /* First, since it decides how others are read. */
+    {"tenants", &kind_tenants, offsetof(STRUCT, tenants), sizeof(void *),
+     "Makes it a pattern for many [tenants](tenants.md), which are added while Postern runs. Needs a "
+     "`storeKey`.",
+     .section = &tenants_section, .needs_store = true},
+    {"baseUrl", &kind_base_url, FIELD(base_url), "Where the API is. A call's path is added to it.", REQUIRED,
+     .takes_tenant = true},
     {"environment", &kind_environment_name, FIELD(environment), "Whose window its calls count against.",
      DEFAULT("default")},
     {"listen", &kind_listen, FIELD(listen),
      "A listener of its own, for SDKs that take only a host and port. Changes on restart."},
     {"headers", &kind_headers, FIELD(headers),
-     "Added to every ask, in place of the caller's of the same name."},
+     "Added to every ask, in place of the caller's of the same name.", .takes_tenant = true},
     {"query", &kind_parameters, FIELD(query),
-     "Added to every ask, in place of the caller's of the same name."},
+     "Added to every ask, in place of the caller's of the same name.", .takes_tenant = true},
     {"auth", &kind_section, FIELD(auth),
-     "The credential, which replaces the caller's header of the same name.", .section = &auth_section},
+     "The credential, which replaces the caller's header of the same name.", .section = &auth_section,
+     .takes_tenant = true},
     {"sign", &kind_section, FIELD(sign_secret), "Adds Standard Webhooks headers to every ask.",
-     .section = &sign_section},
+     .section = &sign_section, .takes_tenant = true},
     {"tls", &kind_section, FIELD(tls), "Whom to trust, and who to be.", .section = &tls_section},
     {"circuit", &kind_section, FIELD(circuit), "Stops calls to an API that keeps failing.",
      .section = &circuit_section, .can_be_off = true, DEFAULT({})},
@@ -129,7 +147,8 @@ static const struct setting connection_settings[] = {
     {"proxy", &kind_proxy, FIELD(proxy),
      "An outbound proxy. Proxy variables in the environment are never read."},
     {"allowPlaintext", &kind_boolean, FIELD(allow_plaintext),
-     "Lets credentials, in `auth`, `headers` or `query`, go over `http://` beyond this machine.",
+     "Lets credentials, in `auth`, `headers` or `query`, go over `http://` beyond this machine, and lets "
+     "tenants supply `http://` URLs.",
      DEFAULT(false)},
     {0},
 };

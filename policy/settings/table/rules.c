@@ -6,9 +6,7 @@
 #include "policy/settings/started.h"
 #include "policy/value/spelling.h"
 
-PRINTF_LIKE(4, 5)
-static void fail_member(struct reader *reader, const struct node *object, const char *key, const char *format,
-                        ...)
+void fail_member(struct reader *reader, const struct node *object, const char *key, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -202,15 +200,25 @@ static struct headers check_credentials(struct reader *reader, const struct node
 
 #define SIGN_NEEDS_KEY "a signature's id is the idempotency key"
 
-void finish_connection(struct reader *reader, const struct node *node, void *target)
+void check_sending(struct reader *reader, const struct node *node, struct connection_settings *connection)
 {
-    struct connection_settings *connection = target;
-    connection->policy = layers_for_connection(reader, node, &connection->written);
     check_plaintext(reader, node, connection);
     check_credentials(reader, node, "headers", &connection->headers, connection);
     connection->query_credentials = check_credentials(reader, node, "query", &connection->query, connection);
+}
+
+void finish_connection(struct reader *reader, const struct node *node, void *target)
+{
+    struct connection_settings *connection = target;
+    struct policy *written = ARENA_NEW(reader->arena, struct policy, 1);
+    connection->policy = layers_for_connection(reader, node, written);
+    connection->written = written;
+    if (connection->tenants)
+        finish_pattern(reader, node, connection);
+    check_sending(reader, node, connection);
     check_headers(reader, node, connection, &connection->policy);
-    if (node_has(node, "sign") && !connection->policy.idempotency_header.length)
+    connection->signs = node_has(node, "sign");
+    if (connection->signs && !connection->policy.idempotency_header.length)
         fail_member(reader, node, "sign", "needs an \"idempotencyHeader\" that is not null: " SIGN_NEEDS_KEY);
 }
 
@@ -224,8 +232,8 @@ void finish_function(struct reader *reader, const struct node *node, void *targe
     check_credentials(reader, node, "headers", &function->headers, connection);
     function->query_credentials = check_credentials(reader, node, "query", &function->query, connection);
     check_headers(reader, node, connection, &function->policy);
-    if (connection->sign_secret.value.revealed.length &&
-        cJSON_IsNull(node_member(node, "idempotencyHeader").json))
+    check_shared_pairs(reader, node, connection);
+    if (connection->signs && cJSON_IsNull(node_member(node, "idempotencyHeader").json))
         fail_member(reader, node, "idempotencyHeader",
                     "cannot be null on a connection with \"sign\": " SIGN_NEEDS_KEY);
 }

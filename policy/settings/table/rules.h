@@ -10,6 +10,20 @@ void finish_auth(struct reader *reader, const struct node *node, void *target);
 void finish_tls(struct reader *reader, const struct node *node, void *target);
 void finish_paginate(struct reader *reader, const struct node *node, void *target);
 
+/* Lists an error about the object's member `key`, which need not be written. */
+PRINTF_LIKE(4, 5)
+void fail_member(struct reader *reader, const struct node *object, const char *key, const char *format, ...);
+/* The part of a connection's rules that looks at what tenants may fill, and so runs again for each of them.
+ */
+void check_sending(struct reader *reader, const struct node *node, struct connection_settings *connection);
+
+/* pattern.c */
+void finish_pattern(struct reader *reader, const struct node *node,
+                    const struct connection_settings *pattern);
+/* For the `headers` and `query` of a pattern, or of one of its functions. */
+void check_shared_pairs(struct reader *reader, const struct node *owner,
+                        const struct connection_settings *pattern);
+
 /* layers.c */
 void layers_read_profiles(struct reader *reader);
 /* Each reads the policy settings that the node writes, and lays them over those beneath. */

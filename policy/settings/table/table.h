@@ -14,6 +14,8 @@ struct kind {
     const char *allowed; /* follows "must be"; NULL where the row says it: see setting_allowed() */
     const char *schema;  /* JSON Schema, with ' for "; for text, what it asks beyond being a string */
     bool is_scalar;      /* a number or a boolean, which may come from a variable or a file too */
+    bool is_structural;  /* it decides what a request is made of, so it is never a tenant's */
+    bool takes_list;     /* a tenant's value for it may be a list */
     bool keeps_spaces;   /* text from a variable or a file loses only its line ends */
 };
 
@@ -36,6 +38,7 @@ struct setting {
     unsigned only;     /* the variants that it applies to, unless that is all of them */
     unsigned required; /* the variants that need it */
     bool needs_store;  /* unless it is false or an empty list */
+    bool takes_tenant; /* of a connection's: the strings in it may be {"tenant": NAME} */
 
     int64_t least, most;           /* of a number */
     const char *const *choices;    /* by the enum's values, from `least` to `most` */

@@ -1,0 +1,117 @@
+/* The rules of a connection with `tenants`. Above all: a tenant must not be able to have a credential that is
+ * not its own sent to a host of its choice. */
+#include "policy/settings/read/reference.h"
+#include "policy/settings/secret_text.h"
+#include "policy/settings/started.h"
+#include "policy/settings/table/rules.h"
+
+static bool is_tenants(const struct node *object, const char *key)
+{
+    struct node member = node_member(object, key);
+    return reference_is_tenants(&member);
+}
+
+static bool is_shared(const struct node *object, const char *key)
+{
+    return node_has(object, key) && !is_tenants(object, key);
+}
+
+static void refuse_shared(struct reader *reader, const struct node *object, const char *key, const char *url)
+{
+    fail_member(
+        reader, object, key,
+        "is not the tenant's own, and would be used at whatever %s a tenant supplies; list the hosts that "
+        "may have it in \"tenants\": {\"hosts\": [...]}",
+        url);
+}
+
+/* Here a credential is known by its name alone, since one that is written into the file is no less secret. */
+static void refuse_shared_pairs(struct reader *reader, const struct node *owner, const char *key,
+                                const char *url)
+{
+    struct node pairs = node_member(owner, key);
+    if (!cJSON_IsObject(pairs.json))
+        return;
+    NODE_FOREACH (pair, &pairs)
+        if (name_marks_credential(pair.key) && !reference_is_tenants(&pair))
+            refuse_shared(reader, &pairs, pair.key, url);
+}
+
+void check_shared_pairs(struct reader *reader, const struct node *owner,
+                        const struct connection_settings *pattern)
+{
+    if (!connection_goes_anywhere(pattern))
+        return;
+    refuse_shared_pairs(reader, owner, "headers", "baseUrl");
+    refuse_shared_pairs(reader, owner, "query", "baseUrl");
+}
+
+/* Many APIs take a key as one half, and a fixed word or nothing as the other. */
+static const char *shared_half(const struct node *node, const struct auth_settings *auth)
+{
+    if (is_shared(node, "password") && auth->password.value.revealed.length)
+        return "password";
+    struct node username = node_member(node, "username");
+    bool is_word = is_tenants(node, "password") && !reference_is_outside(&username);
+    return is_shared(node, "username") && !is_word ? "username" : NULL;
+}
+
+/* The setting by which the value that goes to the API is not the tenant's own, or NULL. */
+static const char *shared_credential(const struct node *node, const struct auth_settings *auth)
+{
+    if (auth->type == AUTH_NONE)
+        return NULL;
+    if (auth->type == AUTH_BASIC)
+        return shared_half(node, auth);
+    /* A token is whose the grant is. */
+    const char *const grants[] = {"token", "refreshToken", "privateKey", "clientSecret", "clientId"};
+    for (size_t i = 0; i < COUNT_OF(grants); i++)
+        if (node_has(node, grants[i]))
+            return is_shared(node, grants[i]) ? grants[i] : NULL;
+    return "type";
+}
+
+static void check_shared_auth(struct reader *reader, const struct node *node,
+                              const struct connection_settings *pattern)
+{
+    const char *shared = shared_credential(node, &pattern->auth);
+    if (shared && pattern->tenants->supply_base_url)
+        refuse_shared(reader, node, shared, "baseUrl");
+    if (!pattern->tenants->supply_token_url)
+        return;
+    const char *const secrets[] = {"clientSecret", "privateKey"};
+    for (size_t i = 0; i < COUNT_OF(secrets); i++)
+        if (is_shared(node, secrets[i]))
+            refuse_shared(reader, node, secrets[i], "tokenUrl");
+    refuse_shared_pairs(reader, node, "params", "tokenUrl");
+}
+
+static void require_store_key(struct reader *reader, const struct node *node)
+{
+    const struct started *started = reader->input->started;
+    if (!node_has(reader->top, "storeKey"))
+        fail_member(reader, node, "tenants",
+                    "needs the top-level \"storeKey\", which seals their values; `openssl rand -base64 32` "
+                    "makes one");
+    else if (started && !started_has_store_key(started))
+        fail_member(reader, node, "tenants",
+                    "needs a \"storeKey\", and Postern started without one: restart it");
+}
+
+void finish_pattern(struct reader *reader, const struct node *node, const struct connection_settings *pattern)
+{
+    struct tenants_settings *tenants = (struct tenants_settings *)pattern->tenants;
+    require_store_key(reader, node);
+    struct node auth = node_member(node, "auth");
+    tenants->supply_base_url = is_tenants(node, "baseUrl");
+    tenants->supply_token_url = is_tenants(&auth, "tokenUrl");
+    if (reader->input->file)
+        tenants->config_file = arena_copy(reader->arena, slice_of(reader->input->file)).data;
+    if (is_shared(&auth, "refreshToken"))
+        fail_member(reader, &auth, "refreshToken",
+                    "must be {\"tenant\": \"NAME\"}: each tenant refreshes by itself, and would spend the "
+                    "others' token");
+    check_shared_pairs(reader, node, pattern);
+    if (!tenants->hosts.count)
+        check_shared_auth(reader, &auth, pattern);
+}
