@@ -5,6 +5,7 @@ import functools
 import itertools
 import pathlib
 import resource
+import sqlite3
 
 import pytest
 
@@ -111,6 +112,19 @@ def store_contents(request, store):
     if is_shared(store):
         return functools.partial(request.getfixturevalue("cluster").dump, store)
     return lambda: b"".join(path.read_bytes() for path in pathlib.Path(store).iterdir())
+
+
+@pytest.fixture
+def store_sql(request, store):
+    """A function that runs a statement in the `store`, and gives its rows as lines with `|` between columns. A folder's
+    Postern must be stopped."""
+    if is_shared(store):
+        return lambda statement: request.getfixturevalue("cluster").sql(f"SET search_path = postern; {statement}", store)
+
+    def run(statement):
+        with contextlib.closing(sqlite3.connect(f"{store}/postern.db")) as database, database:
+            return ["|".join(map(str, row)) for row in database.execute(statement)]
+    return run
 
 
 @pytest.fixture

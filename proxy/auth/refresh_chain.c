@@ -2,53 +2,38 @@
 
 #include <stdlib.h>
 
-#include "policy/value/buffer.h"
 #include "policy/value/memory.h"
-#include "policy/value/multimap.h"
-#include "policy/value/uuid.h"
 #include "proxy/store/store.h"
+#include "proxy/store/tokens/naming.h"
 
 struct refresh_chain {
-    struct multimap_entry by_connection;
+    struct named_chain named;
     size_t references;
-    struct buffer connection;
-    struct uuid fingerprint; /* of the configured token */
     struct buffer newest;
     bool consulted; /* the store has been read, so `newest` is more than a guess */
-    bool retired;
 };
 
-static struct multimap chains;
-
-struct refresh_chain *refresh_chain_get(struct slice connection, struct secret configured)
+struct refresh_chain *refresh_chain_get(int64_t scope, struct secret configured)
 {
-    struct uuid fingerprint = uuid_derive(configured.revealed, 0);
-    struct refresh_chain *found = NULL;
-    MULTIMAP_FOREACH_OF (other, &chains, connection, struct refresh_chain, by_connection) {
-        if (other->retired)
-            continue;
-        if (slice_equals(uuid_slice(&other->fingerprint), uuid_slice(&fingerprint)))
-            found = other;
-        else
-            other->retired = !store_is_shared();
+    SCOPED(chain_id_wipe) struct chain_id id = chain_id_of(scope, configured);
+    struct named_chain *named = naming_find(&id);
+    struct refresh_chain *chain =
+        named ? OWNER_OF(named, struct refresh_chain, named) : NEW(struct refresh_chain);
+    if (!named) {
+        chain->named.id = id;
+        buffer_append(&chain->newest, configured.revealed);
+        naming_add(&chain->named);
     }
-    if (!found) {
-        found = NEW(struct refresh_chain);
-        found->fingerprint = fingerprint;
-        buffer_append(&found->connection, connection);
-        buffer_append(&found->newest, configured.revealed);
-        multimap_add(&chains, &found->by_connection, connection);
-    }
-    found->references++;
-    return found;
+    chain->references++;
+    return chain;
 }
 
 void refresh_chain_free(struct refresh_chain *chain)
 {
     if (!chain || --chain->references)
         return;
-    multimap_remove(&chains, &chain->by_connection);
-    buffer_release(&chain->connection);
+    naming_remove(&chain->named);
+    chain_id_wipe(&chain->named.id);
     buffer_release_secret(&chain->newest);
     free(chain);
 }
@@ -56,16 +41,15 @@ void refresh_chain_free(struct refresh_chain *chain)
 struct token_lock *refresh_chain_lock(const struct refresh_chain *chain, const struct token_events *events,
                                       void *owner)
 {
-    return tokens_lock(buffer_slice(&chain->connection), uuid_slice(&chain->fingerprint), events, owner);
+    return tokens_lock(&chain->named.id, events, owner);
 }
 
-/* Returns whether `token` is a new one. */
-static bool remember(struct refresh_chain *chain, struct secret token)
+bool refresh_chain_advance(struct refresh_chain *chain, struct secret next)
 {
-    if (token.revealed.length == 0 || secret_matches(token, buffer_slice(&chain->newest)))
+    if (next.revealed.length == 0 || secret_matches(next, buffer_slice(&chain->newest)))
         return false;
     buffer_release_secret(&chain->newest);
-    buffer_append(&chain->newest, token.revealed);
+    buffer_append(&chain->newest, next.revealed);
     return true;
 }
 
@@ -74,15 +58,9 @@ struct secret refresh_chain_choose(struct refresh_chain *chain, bool store_avail
     /* Another replica may have refreshed since we did, or be doing so now. */
     if (!store_available && store_is_shared())
         return (struct secret){0};
-    if (!chain->retired || !chain->consulted)
-        remember(chain, stored);
+    refresh_chain_advance(chain, stored);
     chain->consulted |= store_available || stored.revealed.length;
     /* An issuer that is sent a spent token may revoke all its successors (RFC 9700, 4.14.2), so never guess.
      */
     return (struct secret){chain->consulted ? buffer_slice(&chain->newest) : (struct slice){0}};
-}
-
-bool refresh_chain_advance(struct refresh_chain *chain, struct secret next)
-{
-    return remember(chain, next) && !chain->retired;
 }

@@ -1,5 +1,6 @@
 /* A configured refresh token and those that the issuer has given in its place. It is held by every
- * generation of a connection's settings that has that token, so a reload never falls back to a spent one. */
+ * connection, and every generation of its settings, that has that token, so none of them falls back to a
+ * spent one. */
 #pragma once
 
 #include "policy/value/secret.h"
@@ -7,9 +8,8 @@
 
 struct refresh_chain;
 
-/* Retires the connection's other chains: calls under way may still use them, but they are stored no more.
- * With a shared store none is retired, since other replicas may not have the new settings yet. */
-struct refresh_chain *refresh_chain_get(struct slice connection, struct secret configured);
+/* `scope` is NO_SCOPE, or the number in the store of the tenant whose token it is. */
+struct refresh_chain *refresh_chain_get(int64_t scope, struct secret configured);
 void refresh_chain_free(struct refresh_chain *chain);
 
 /* See tokens_lock(). */
@@ -17,5 +17,5 @@ struct token_lock *refresh_chain_lock(const struct refresh_chain *chain, const s
                                       void *owner);
 /* The token to send, given what the lock loaded. Empty if that cannot be known until the store is back. */
 struct secret refresh_chain_choose(struct refresh_chain *chain, bool store_available, struct secret stored);
-/* Takes note of the issuer's `next` token, which may be empty. Returns whether it must be stored. */
-MUST_USE bool refresh_chain_advance(struct refresh_chain *chain, struct secret next);
+/* Takes note of the issuer's `next` token, which may be empty. Returns whether it is a new one. */
+bool refresh_chain_advance(struct refresh_chain *chain, struct secret next);

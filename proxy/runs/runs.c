@@ -11,6 +11,7 @@
 #include "proxy/runs/waiters.h"
 #include "proxy/store/clock.h"
 #include "proxy/store/store.h"
+#include "proxy/store/tokens/naming.h"
 
 static void on_ready(struct slice connection)
 {
@@ -41,6 +42,7 @@ static void on_store_opened(void)
         heartbeat_start();
     }
     upkeep_start();
+    naming_start();
 }
 
 bool runs_open(struct buffer *error)
@@ -77,6 +79,7 @@ void runs_close(void)
     registry_on_ready(NULL);
     dispatch_stop();
     upkeep_stop();
+    naming_stop();
     stints_interrupt();
     announce_stop();
     heartbeat_stop();

@@ -24,7 +24,8 @@ static const struct table {
     {"parts", "parts of bodies and datasets"},
     {"seen", "cursors of walks"},
     {"audit", "audit records"},
-    {"tokens", "refresh tokens"},
+    {"chains", "refresh tokens"},
+    {"tokens", NULL},
     {"ledger", NULL},
 };
 
@@ -45,11 +46,11 @@ static int64_t ask_number(struct database *database, struct slice text)
  */
 static void check_target(struct copy *copy)
 {
-    sql_run(copy->target, "LOCK TABLE runs, audit, tokens, leases, ledger", NULL, 0);
+    sql_run(copy->target, "LOCK TABLE runs, audit, chains, tokens, leases, ledger", NULL, 0);
     if (ask_number(copy->target, SLICE("SELECT count(*) FROM leases WHERE expires_at > {now}")))
         sql_fail(copy->target, "a Postern is using it; stop that one first");
     if (ask_number(copy->target, SLICE("SELECT EXISTS (SELECT 1 FROM runs) OR EXISTS (SELECT 1 FROM audit)"
-                                       " OR EXISTS (SELECT 1 FROM tokens)")))
+                                       " OR EXISTS (SELECT 1 FROM chains) OR EXISTS (SELECT 1 FROM tokens)")))
         sql_fail(copy->target, "it is not empty: it holds runs, audit records or refresh tokens");
     sql_run(copy->target, "DELETE FROM ledger", NULL, 0);
 }

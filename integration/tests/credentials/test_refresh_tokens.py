@@ -84,13 +84,66 @@ def test_calls_go_on_while_it_cannot_be_stored_and_a_stop_waits_until_it_is(guar
     assert scene.sent() == ["first", "second", "third"]
 
 
-def test_changing_the_configured_token_discards_the_stored_one(scene, postern):
+def test_another_configured_token_starts_afresh_and_the_former_goes_on_where_it_left_off(scene, postern):
     scene.refresh(refresh_token="second")
     postern.reload(**scene.settings(refreshToken="other"))
     scene.refresh(refresh_token="other's second")
     postern.restart()
     scene.refresh()
-    assert scene.sent() == ["first", "other", "other's second"]
+    postern.reload(**scene.settings())
+    scene.refresh()
+    assert scene.sent() == ["first", "other", "other's second", "second"]
+
+
+def test_it_is_stored_encrypted(scene, postern, store_contents):
+    scene.refresh(refresh_token="planted-successor")
+    assert b"planted-successor" not in store_contents()
+    postern.restart()
+    scene.refresh()
+    assert scene.sent() == ["first", "planted-successor"]
+
+
+def test_it_survives_renaming_the_connection(scene, issuer, postern):
+    scene.refresh(refresh_token="second")
+    postern.stop()
+    postern.start(store=scene.store, connections={"renamed": scene.settings()["connections"]["api"]})
+    issuer.revoke()
+    assert postern.get("/renamed/x").status == 200
+    assert scene.sent() == ["first", "second"]
+
+
+def test_connections_with_the_same_configured_token_refresh_in_turn(scene, postern):
+    twins = {**scene.settings()["connections"], "twin": scene.settings(scope="more")["connections"]["api"]}
+    postern.reload(store=scene.store, connections=twins)
+    first, gate = scene.begin_refresh(refresh_token="second")
+    twin = postern.begin("GET", "/twin/x")
+    assert postern.get("/nowhere").fault == "unknown_connection"  # by now `twin` has been taken in
+    gate.open()
+    assert (first.reply().status, twin.reply().status) == (200, 200)
+    assert scene.sent() == ["first", "second"]
+
+
+@pytest.mark.parametrize("days, named, sent", [(89, "other", "second"), (91, "other", "first"), (91, "first", "second")])
+def test_it_is_erased_90_days_after_it_was_last_named(scene, postern, store_sql, days, named, sent):
+    scene.refresh(refresh_token="second")
+    postern.stop()
+    store_sql(f"UPDATE chains SET named_at = named_at - {days * 86_400_000}")
+    for token in named, "first":
+        postern.start(**scene.settings(refreshToken=token))
+        if token == "first":
+            scene.refresh()
+        postern.stop()
+    assert scene.sent()[1] == sent
+
+
+def test_one_that_does_not_open_is_not_replaced_by_the_spent_one(scene, issuer, postern, store_sql):
+    scene.refresh(refresh_token="second")
+    postern.stop()
+    store_sql("UPDATE chains SET token = substr(token, 1, length(token) - 1)")
+    postern.restart()
+    assert postern.get("/api/x").fault == "token_failed"
+    assert "refreshToken" in postern.log.wait_for("seal_broken")["message"]
+    assert scene.sent() == ["first"]
 
 
 def test_a_refresh_outlives_its_caller_and_holds_up_a_stop(scene, postern):

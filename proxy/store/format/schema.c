@@ -75,7 +75,14 @@ static const struct definition tables[] = {
     {1, "CREATE TABLE audit (number {serial}, at BIGINT NOT NULL, connection TEXT NOT NULL,"
         " line {bytes} NOT NULL, tenant TEXT NOT NULL DEFAULT '')"},
 
-    /* `owner` and `ticket` say who is refreshing. They and the access token are for a shared store. */
+    /* See tokens/row.h. The tokens are encrypted with keys that come from the configuration. `owner` and
+     * `ticket` say who is refreshing; they and the access token are for a shared store. */
+    {2, "CREATE TABLE chains (scope BIGINT NOT NULL, fingerprint {bytes} NOT NULL, token {bytes},"
+        " version BIGINT NOT NULL DEFAULT 0, as_new_as BIGINT NOT NULL DEFAULT 0, named_at BIGINT NOT NULL,"
+        " owner BIGINT, ticket BIGINT, access_token {bytes}, access_expires_at BIGINT,"
+        " PRIMARY KEY (scope, fingerprint))"},
+    /* What format 1 left, until a configuration names it. Format 2 adds no row. It deletes rows, and a rekey
+     * seals their `token`. */
     {1, "CREATE TABLE tokens (connection TEXT NOT NULL, fingerprint {bytes} NOT NULL, token {bytes},"
         " version BIGINT NOT NULL DEFAULT 0, used_at BIGINT NOT NULL, owner BIGINT, ticket BIGINT,"
         " access_token {bytes}, access_expires_at BIGINT, PRIMARY KEY (connection, fingerprint))"},

@@ -4,6 +4,7 @@
 
 #include "policy/value/memory.h"
 #include "policy/value/multimap.h"
+#include "proxy/io/log.h"
 #include "proxy/io/timer.h"
 #include "proxy/store/lease.h"
 #include "proxy/store/store.h"
@@ -19,9 +20,9 @@ struct token_lock {
     struct token_row row;
     const struct token_events *events; /* NULL once the owner has let go */
     void *owner;
-    bool admitted; /* it is this process's first for its connection */
+    bool admitted; /* it is this process's first for its chain */
     bool busy;     /* the store has its job */
-    bool locking;  /* it holds its connection's lock, or waits for it */
+    bool locking;  /* it holds its chain's lock, or waits for it */
     bool may_hold_row;
     int64_t term; /* of the lease under which it asked for the row */
     struct timer next_try;
@@ -30,9 +31,9 @@ struct token_lock {
     _Atomic bool superseded; /* by a later save, which a retry of this one must not undo */
 };
 
-/* Both are by connection. */
+/* Both are by chain. */
 static struct multimap unsaved;
-static struct multimap locks; /* the first of each connection holds its lock */
+static struct multimap locks; /* the first of each chain holds its lock */
 
 static struct token_lock *lock_of(struct store_job *job)
 {
@@ -42,27 +43,20 @@ static struct token_lock *lock_of(struct store_job *job)
 static void lock_free(struct token_lock *lock)
 {
     timer_stop(&lock->next_try);
-    buffer_release(&lock->row.connection);
-    buffer_release_secret(&lock->row.fingerprint);
+    chain_id_wipe(&lock->row.id);
     token_row_forget_tokens(&lock->row);
     free(lock);
 }
 
-static struct slice connection_of(const struct token_lock *lock)
+static struct slice chain_of(const struct token_lock *lock)
 {
-    return buffer_slice(&lock->row.connection);
+    return chain_name_of(&lock->row.id);
 }
 
-static bool same_fingerprint(const struct token_lock *a, const struct token_lock *b)
-{
-    return slice_equals(buffer_slice(&a->row.fingerprint), buffer_slice(&b->row.fingerprint));
-}
-
-/* An embedded store keeps one token for a connection, and a shared one keeps one for each fingerprint. */
 static struct token_lock *latest_unsaved(const struct token_lock *like)
 {
-    MULTIMAP_FOREACH_OF (each, &unsaved, connection_of(like), struct token_lock, in_unsaved)
-        if (!each->superseded && (!store_is_shared() || same_fingerprint(each, like)))
+    MULTIMAP_FOREACH_OF (each, &unsaved, chain_of(like), struct token_lock, in_unsaved)
+        if (!each->superseded)
             return each;
     return NULL;
 }
@@ -75,6 +69,15 @@ static void tell_loaded(struct token_lock *lock, const struct token_row *row)
                                         buffer_slice(&row->sealed_access_token),
                                         row->access_expires_at};
     lock->events->loaded(lock->owner, row != NULL, &tokens);
+}
+
+/* The configured token has been spent, so it is no stand-in. */
+static void tell_broken(struct token_lock *lock)
+{
+    log_message(
+        LOG_LEVEL_ERROR, "seal_broken",
+        "In the store, a refresh token does not open: it has been changed. Set a fresh refreshToken.");
+    tell_loaded(lock, NULL);
 }
 
 static void take(struct database *database, struct store_job *job)
@@ -99,7 +102,7 @@ static void try_to_take(struct timer *timer)
 
 static void admit_first(const struct token_lock *like)
 {
-    struct token_lock *first = MULTIMAP_FIND(&locks, connection_of(like), struct token_lock, in_locks);
+    struct token_lock *first = MULTIMAP_FIND(&locks, chain_of(like), struct token_lock, in_locks);
     if (!first || first->admitted)
         return;
     first->admitted = true;
@@ -145,16 +148,17 @@ static void on_taken(struct store_job *job)
     const struct token_lock *newer = latest_unsaved(lock);
     if (!lock->events)
         end_unsaved(lock);
-    else if (newer && same_fingerprint(newer, lock))
+    else if (newer)
         tell_loaded(lock, &newer->row);
     else if (job->result == STORE_OK && !lock->row.taken)
         timer_start(&lock->next_try, TRY_GAP_MS, try_to_take);
+    else if (job->result == STORE_OK && lock->row.broken)
+        tell_broken(lock);
     else
         tell_loaded(lock, job->result == STORE_OK ? &lock->row : NULL);
 }
 
-struct token_lock *tokens_lock(struct slice connection, struct slice fingerprint,
-                               const struct token_events *events, void *owner)
+struct token_lock *tokens_lock(const struct chain_id *id, const struct token_events *events, void *owner)
 {
     static int64_t tickets;
     struct token_lock *lock = NEW(struct token_lock);
@@ -163,9 +167,8 @@ struct token_lock *tokens_lock(struct slice connection, struct slice fingerprint
     lock->owner = owner;
     lock->locking = true;
     lock->row.ticket = ++tickets;
-    buffer_append(&lock->row.connection, connection);
-    buffer_append(&lock->row.fingerprint, fingerprint);
-    multimap_add(&locks, &lock->in_locks, connection);
+    lock->row.id = *id;
+    multimap_add(&locks, &lock->in_locks, chain_of(lock));
     admit_first(lock);
     return lock;
 }
@@ -206,7 +209,7 @@ void tokens_save(struct token_lock *lock, const struct stored_tokens *tokens)
     struct token_lock *older = latest_unsaved(lock);
     if (older)
         older->superseded = true;
-    multimap_add(&unsaved, &lock->in_unsaved, connection_of(lock));
+    multimap_add(&unsaved, &lock->in_unsaved, chain_of(lock));
     lock->busy = true;
     lock->job.done = on_saved;
     store_submit(&lock->job, STORE_SYNCED, save);

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "policy/runs/times.h"
-#include "policy/value/secret.h"
+#include "proxy/store/tokens/chain_id.h"
 
 struct token_lock;
 
@@ -17,7 +17,7 @@ struct stored_tokens {
 };
 
 struct token_events {
-    /* `tokens` is valid during the call, and has none that was saved under another fingerprint. `available`
+    /* `tokens` is valid during the call. `available`
      * is false if the store could not be read; the lock is then held against this process only. */
     void (*loaded)(void *owner, bool available, const struct stored_tokens *tokens);
     /* The lock is gone. `synced` is false if the store is away: the token is then written as soon as it is
@@ -25,12 +25,9 @@ struct token_events {
     void (*saved)(void *owner, bool synced);
 };
 
-/* Takes the right to refresh `connection`'s token, and loads it. `fingerprint` is a digest of the configured
- * refresh token, so that changing that one discards the stored one. Both are copied. The locks of one
- * connection take turns, first come first served within a process. Another replica's lasts as long as its
- * lease. */
-struct token_lock *tokens_lock(struct slice connection, struct slice fingerprint,
-                               const struct token_events *events, void *owner);
+/* Takes the right to refresh a chain's token, and loads it. `id` is copied. The locks of one chain take
+ * turns, first come first served within a process. Another replica's lasts as long as its lease. */
+struct token_lock *tokens_lock(const struct chain_id *id, const struct token_events *events, void *owner);
 /* After `loaded`. False once another replica may have taken it over. */
 bool tokens_lock_holds(const struct token_lock *lock);
 /* After `loaded`: stores a copy of `tokens`, and unlocks. Without a refresh token the stored one stays. */
