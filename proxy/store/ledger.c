@@ -47,7 +47,7 @@ void ledger_read(struct database *database)
 #define TOTAL(column) "CAST(sum(" column ") AS BIGINT), "
     SQL(database,
         "SELECT " TOTAL("queued") TOTAL("running") TOTAL("parked") TOTAL("done") TOTAL("failed")
-            TOTAL("cancelled") TOTAL("run_bytes") TOTAL("audit_bytes")
+            TOTAL("cancelled") TOTAL("run_bytes") TOTAL("record_bytes")
                 LOWEST("began_at", "runs WHERE began_at > $1") " FROM ledger",
         sql_integer(look_for_oldest_after(database)));
 #undef TOTAL
@@ -124,7 +124,7 @@ static void add_to_own_row(struct database *database, const struct tallies *coun
         "INSERT INTO ledger VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)"
         " ON CONFLICT (owner) DO UPDATE SET " ADD("queued") ADD("running") ADD("parked") ADD("done")
             ADD("failed") ADD("cancelled") ADD("run_bytes")
-                ADD("audit_bytes") "clock = excluded.clock, skew = excluded.skew",
+                ADD("record_bytes") "clock = excluded.clock, skew = excluded.skew",
         sql_integer(ledger_owner()), sql_integer(counts->runs[RUN_QUEUED]),
         sql_integer(counts->runs[RUN_RUNNING]), sql_integer(counts->runs[RUN_PARKED]),
         sql_integer(counts->runs[RUN_DONE]), sql_integer(counts->runs[RUN_FAILED]),
@@ -138,7 +138,7 @@ void ledger_inherit(struct database *database)
     SQL(database,
         "DELETE FROM ledger WHERE owner {among} SELECT owner FROM ledger WHERE " OWNER_IS_GONE
         " {skip_locked} {end} RETURNING queued, running, parked, done, failed, cancelled, run_bytes, "
-        "audit_bytes",
+        "record_bytes",
         sql_integer(ledger_owner()));
     struct tallies inherited = {0};
     bool any = false;

@@ -105,7 +105,8 @@ static span_ms attempt(struct findings *found)
         return 0;
     }
     found->trouble = database->trouble;
-    buffer_append(&found->cause, buffer_slice(&database->error));
+    buffer_format(&found->cause, "%s%s", database->migrating ? "it could not be migrated: " : "",
+                  database->error.data);
     span_ms gap = gap_after(database, since_boot() - began_at);
     database_close(database, false);
     return gap;

@@ -10,6 +10,7 @@
 #include "proxy/store/engine/opening.h"
 #include "proxy/store/engine/postgres/dial.h"
 #include "proxy/store/engine/worker.h"
+#include "proxy/store/format/schema.h"
 #include "proxy/store/notices.h"
 #include "proxy/store/opener.h"
 
@@ -139,9 +140,10 @@ static void note_cause(const char *cause)
 
 static void on_progress(const char *phrase)
 {
+    if (strcmp(phrase, store_status()->error) != 0)
+        log_message(LOG_LEVEL_INFO, "store_opening", "The store is not open yet: %s.", phrase);
     note_cause(phrase);
     store.said_failed = false;
-    log_message(LOG_LEVEL_INFO, "store_opening", "The store is not open yet: %s.", phrase);
 }
 
 static void on_not_opened(enum store_trouble trouble, const char *cause)
@@ -157,6 +159,10 @@ static void on_not_opened(enum store_trouble trouble, const char *cause)
 
 static void on_opened(struct database *database)
 {
+    if (database->migrating)
+        log_message(LOG_LEVEL_INFO, "store_migrated",
+                    "The store now has format %d, which Postern 0.1 cannot use.", STORE_FORMAT);
+    database->migrating = false;
     store.worker = (struct worker){
         .work = batch_work,
         .returning = report,

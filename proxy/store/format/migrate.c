@@ -3,51 +3,10 @@
 #include <inttypes.h>
 
 #include "proxy/store/engine/engine.h"
+#include "proxy/store/format/from_1.h"
+#include "proxy/store/format/locks.h"
+#include "proxy/store/format/released.h"
 #include "proxy/store/format/schema.h"
-
-/* ---- From format 1 ---- */
-
-static void set_runs_aside(struct database *database)
-{
-    if (!database->engine->shared) /* or the references of `parts` and `seen` would follow the name */
-        sql_run(database, "PRAGMA legacy_alter_table = ON", NULL, 0);
-    sql_run(database, "ALTER TABLE runs RENAME TO runs_1", NULL, 0);
-    sql_run(database, "ALTER TABLE audit ADD COLUMN tenant TEXT NOT NULL DEFAULT ''", NULL, 0);
-}
-
-static void copy_runs(struct database *database)
-{
-#define UNCHANGED                                                                                         \
-    "number, id, connection, function_name, state, former_state, created_at, began_at, ended_at, due_at," \
-    " former_due_at, lane, owner, fence, safe, asking, exposure, attempts, status, fault, pages, items,"  \
-    " bytes, body_length, answer_series, answer_length, answer_bytes, method, idempotency_key, target,"   \
-    " detail, progress, walk_cursor, answer_headers, answer_body"
-    sql_run(database,
-            "INSERT INTO runs (" UNCHANGED ", finished_at, key_digest) SELECT " UNCHANGED
-            ", ended_at, CASE WHEN key_digest IS NOT NULL THEN sha256(idempotency_key) END FROM runs_1",
-            NULL, 0);
-#undef UNCHANGED
-    sql_run(database, "INSERT INTO requests SELECT number, request_digest, headers, body FROM runs_1", NULL,
-            0);
-}
-
-/* The numbers of runs that were deleted are not used again, since a reader may be paging by them. */
-static void drop_old_runs(struct database *database)
-{
-    if (database->engine->shared) {
-        sql_run(database,
-                "SELECT setval(pg_get_serial_sequence('runs', 'number'),"
-                " nextval(pg_get_serial_sequence('runs_1', 'number')))",
-                NULL, 0);
-        sql_run(database, "DROP TABLE runs_1 CASCADE", NULL, 0);
-        return;
-    }
-    sql_run(database, "DELETE FROM sqlite_sequence WHERE name = 'runs'", NULL, 0);
-    sql_run(database, "UPDATE sqlite_sequence SET name = 'runs' WHERE name = 'runs_1'", NULL, 0);
-    sql_run(database, "DROP TABLE runs_1", NULL, 0);
-}
-
-/* ---- From any ---- */
 
 static void refuse_if_newer(struct database *database, int64_t found)
 {
@@ -74,25 +33,87 @@ void format_require_known(struct database *database)
 /* A migration holds this lock, so the format is not read in the middle of one. */
 void format_require_current(struct database *database)
 {
-    sql_run(database, "SELECT pg_advisory_xact_lock_shared(1347638350, 0)", NULL, 0);
+    sql_run(database, "SELECT pg_advisory_xact_lock_shared(" LOCK_CLASS ", " LOCK_OF_OPENING ")", NULL, 0);
     if (check_format(database) < STORE_FORMAT)
         sql_refuse(database, "it has gone back to an older format; start Postern again to migrate it");
 }
 
+/* Replicas take turns. It does not wait in the lock's queue, so that it can say what it waits for, and stop.
+ */
+static void wait_for_turn(struct progress *progress)
+{
+    struct database *database = progress->database;
+    for (;; progress_pause()) {
+        sql_run(database,
+                "SELECT pg_try_advisory_xact_lock(" LOCK_CLASS ", " LOCK_OF_OPENING
+                "), EXISTS (SELECT FROM pg_locks"
+                " WHERE locktype = 'advisory' AND (classid, objid, objsubid) = (" LOCK_CLASS
+                ", " LOCK_OF_MIGRATION ", 2)"
+                " AND database = (SELECT oid FROM pg_database WHERE datname = current_database()))",
+                NULL, 0);
+        if (!sql_next(database) || sql_take_integer(database))
+            return;
+        if (sql_take_integer(database))
+            progress_tell(progress, "another replica is migrating it");
+        else if (database->progress)
+            database->progress(database, NULL);
+    }
+}
+
+static int64_t read_format(struct progress *progress)
+{
+    struct database *database = progress->database;
+    if (database->engine->shared)
+        wait_for_turn(progress);
+    int64_t found = sql_failed(database) ? 0 : database->engine->read_version(database);
+    refuse_if_newer(database, found);
+    return found;
+}
+
+/* Another replica may have its turn between two transactions, so the format is read again in each. */
+static int64_t read_format_behind_gates(struct progress *progress)
+{
+    struct database *database = progress->database;
+    for (;;) {
+        int64_t found = read_format(progress);
+        database->migrating = found == 1;
+        if (found != 1 || !database->engine->shared)
+            return found;
+        released_check_rights(database);
+        if (!released_add_gate(database))
+            return found;
+        database->engine->commit(database);
+        if (!sql_failed(database))
+            database->engine->begin(database, true);
+    }
+}
+
+/* The role or the database may have limits of its own. The last is new in PostgreSQL 17. */
+static void take_shared_store(struct progress *progress)
+{
+    struct database *database = progress->database;
+    sql_run(database, "SELECT pg_advisory_xact_lock(" LOCK_CLASS ", " LOCK_OF_MIGRATION ")", NULL, 0);
+    sql_run(database,
+            "SELECT set_config(name, '0', true) FROM pg_settings"
+            " WHERE name IN ('statement_timeout', 'transaction_timeout')",
+            NULL, 0);
+    released_take_over(progress);
+}
+
 void store_migrate(struct database *database)
 {
-    int64_t found = database->engine->read_version(database);
-    refuse_if_newer(database, found);
+    struct progress progress = progress_begin(database);
+    int64_t found = read_format_behind_gates(&progress);
     if (sql_failed(database) || found == STORE_FORMAT)
         return;
-    database->migrating = found > 0;
-    if (found == 1)
-        set_runs_aside(database);
-    schema_add_tables(database, found);
     if (found == 1) {
-        copy_runs(database);
-        drop_old_runs(database);
+        if (database->engine->shared)
+            take_shared_store(&progress);
+        migrate_from_1(&progress);
+    } else {
+        schema_add_tables(database, found);
+        schema_add_indexes(database, found);
     }
-    schema_add_indexes(database, found);
-    database->engine->write_version(database, STORE_FORMAT);
+    if (!sql_failed(database))
+        database->engine->write_version(database, STORE_FORMAT);
 }

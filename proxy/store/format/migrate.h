@@ -3,7 +3,8 @@
 
 #include "proxy/store/engine/sql.h"
 
-/* Inside a transaction. Fails, having written nothing, on a store from a newer Postern. */
+/* Inside a transaction that has written nothing, and leaves it to be committed. Fails, having written
+ * nothing, on a store from a newer Postern. */
 void store_migrate(struct database *database);
 
 /* These are for a database's `admit`, so that a later Postern shuts this one out by ending its sessions. */

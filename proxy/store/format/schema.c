@@ -39,8 +39,8 @@ static const struct definition tables[] = {
         " status BIGINT,"
         " treated_as BIGINT,"
         " fault TEXT,"
-        " pages BIGINT NOT NULL DEFAULT 0,"
-        " items BIGINT NOT NULL DEFAULT 0,"
+        " page_count BIGINT NOT NULL DEFAULT 0,"
+        " item_count BIGINT NOT NULL DEFAULT 0,"
         " bytes BIGINT NOT NULL," /* what it counts against `maxBytes` */
         " body_length BIGINT,"    /* NULL if there is no body and none was declared */
         " answer_series BIGINT,"
@@ -71,9 +71,9 @@ static const struct definition tables[] = {
     /* The cursors and URLs that a walk has met. */
     {1, "CREATE TABLE seen (run BIGINT NOT NULL, digest BIGINT NOT NULL, PRIMARY KEY (run, digest))"},
 
-    /* `at` is by the wall clock, as in the record. The line is sealed. */
+    /* `at` is by the wall clock, as in the record, which is sealed. */
     {1, "CREATE TABLE audit (number {serial}, at BIGINT NOT NULL, connection TEXT NOT NULL,"
-        " line {bytes} NOT NULL, tenant TEXT NOT NULL DEFAULT '')"},
+        " record {bytes} NOT NULL, tenant TEXT NOT NULL DEFAULT '')"},
 
     /* See tokens/row.h. The tokens are encrypted with keys that come from the configuration. `owner` and
      * `ticket` say who is refreshing; they and the access token are for a shared store. */
@@ -90,7 +90,7 @@ static const struct definition tables[] = {
     /* The truth is the sum of the rows. Each process writes its own, so that none waits for another. */
     {1, "CREATE TABLE ledger (owner BIGINT PRIMARY KEY, queued BIGINT NOT NULL, running BIGINT NOT NULL,"
         " parked BIGINT NOT NULL, done BIGINT NOT NULL, failed BIGINT NOT NULL, cancelled BIGINT NOT NULL,"
-        " run_bytes BIGINT NOT NULL, audit_bytes BIGINT NOT NULL, clock BIGINT NOT NULL,"
+        " run_bytes BIGINT NOT NULL, record_bytes BIGINT NOT NULL, clock BIGINT NOT NULL,"
         " skew BIGINT NOT NULL)"},
     /* The replicas of a shared store. What one has claimed is its own until this row is deleted. */
     {1, "CREATE TABLE leases (owner BIGINT PRIMARY KEY, expires_at BIGINT NOT NULL)"},

@@ -26,7 +26,7 @@ int64_t audit_forget(struct database *database, wall_ms by, int64_t most)
 {
     SQL(database,
         "DELETE FROM audit WHERE number {among} SELECT number FROM audit WHERE at <= $1"
-        " ORDER BY at, number LIMIT $2 {skip_locked} {end} RETURNING CAST(length(line) AS BIGINT)",
+        " ORDER BY at, number LIMIT $2 {skip_locked} {end} RETURNING CAST(length(record) AS BIGINT)",
         sql_integer(by), sql_integer(most));
     int64_t count = 0;
     for (; sql_next(database); count++)
@@ -51,7 +51,7 @@ static void write_record(struct database *database, struct store_job *job)
     if (!database->engine->has_room(database))
         return;
     struct slice line = slice_skip(buffer_slice(&record->text), record->name_length);
-    SQL(database, "INSERT INTO audit (at, connection, line) VALUES ($1, $2, $3)", sql_integer(record->at),
+    SQL(database, "INSERT INTO audit (at, connection, record) VALUES ($1, $2, $3)", sql_integer(record->at),
         sql_text(slice_take(buffer_slice(&record->text), record->name_length)), sql_bytes(line));
     ledger_add_audit_bytes(RECORD_OVERHEAD_BYTES + (int64_t)line.length);
     keep_within(database, record->most_bytes);
@@ -85,8 +85,8 @@ static void read_records(struct database *database, struct store_job *job)
 {
     struct store_audit_reading *reading = OWNER_OF(job, struct store_audit_reading, job);
     int64_t step = LESSER(reading->left, STEP_RECORDS);
-#define NEWEST(condition)                                                                             \
-    "SELECT at, number, line FROM audit WHERE " condition " AND at >= $2 AND (at, number) < ($3, $4)" \
+#define NEWEST(condition)                                                                               \
+    "SELECT at, number, record FROM audit WHERE " condition " AND at >= $2 AND (at, number) < ($3, $4)" \
     " ORDER BY at DESC, number DESC LIMIT $5"
     SQL(database, reading->connection.length ? NEWEST("connection = $1") : NEWEST("$1 = ''"),
         sql_text(reading->connection), sql_integer(reading->since), sql_integer(reading->before),

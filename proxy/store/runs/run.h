@@ -75,7 +75,8 @@ struct stored_run {
 /* Each list of columns begins with the one before it, and has a function that takes it from a row. */
 #define RUN_SUMMARY                                                                                        \
     "number, id, connection, tenant, function_name, idempotency_key, state, attempts, status, treated_as," \
-    " fault, detail, created_at, due_at, pages, items, walk_cursor, order_key, order_line, order_place,"   \
+    " fault, detail, created_at, due_at, page_count, item_count, walk_cursor, order_key, order_line, "     \
+    "order_place,"                                                                                         \
     " not_before, finished_at, on_end"
 #define RUN_HISTORY RUN_SUMMARY ", method, target, progress, first_claimed_at"
 #define RUN_WHOLE                                                                                 \

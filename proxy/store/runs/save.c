@@ -68,7 +68,7 @@ static int64_t growth(const struct store_save *save)
     "UPDATE runs SET owner = NULL, asking = " EXPOSED_NOT ", attempts = $4,"                          \
     " progress = coalesce($5, progress), exposure = $6,"                                              \
     " state = $7, lane = $8, due_at = $9, began_at = $10, ended_at = $11, fault = $12, detail = $13," \
-    " pages = $14, items = $15, walk_cursor = coalesce($16, walk_cursor), bytes = bytes + $17"
+    " page_count = $14, item_count = $15, walk_cursor = coalesce($16, walk_cursor), bytes = bytes + $17"
 #define WITH_ANSWER                                                                                       \
     ", answer_series = fence, status = $18, treated_as = $19, answer_headers = $20, answer_length = $21," \
     " answer_body = $22, answer_bytes = $23"

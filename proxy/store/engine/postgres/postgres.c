@@ -207,6 +207,13 @@ static void await(struct postgres *postgres, bool sent, struct statement *prepar
         lose_connection(postgres);
 }
 
+static span_ms longest_silence(const struct postgres *postgres)
+{
+    if (postgres->database.hurried)
+        return HURRIED_SILENCE_MS;
+    return postgres->database.migrating ? HOUR_MS : postgres->statement_ms + SECOND_MS;
+}
+
 /* Silence is counted in glances and not by the clock, so that a pause of our own is not the server's. */
 static void exchange_bytes(struct postgres *postgres)
 {
@@ -214,8 +221,7 @@ static void exchange_bytes(struct postgres *postgres)
     struct pollfd socket = {libpq.socket(postgres->connection), unsent ? POLLIN | POLLOUT : POLLIN};
     for (span_ms silence = 0; unsent >= 0 && poll(&socket, 1, SILENCE_GLANCE_MS) <= 0;) {
         silence += SILENCE_GLANCE_MS;
-        if (silence >=
-            (postgres->database.hurried ? HURRIED_SILENCE_MS : postgres->statement_ms + SECOND_MS)) {
+        if (silence >= longest_silence(postgres)) {
             session_lose(postgres, "the database does not answer");
             return;
         }
