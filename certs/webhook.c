@@ -33,13 +33,6 @@ static bool decode_key(struct slice text, struct buffer *key)
     return true;
 }
 
-static struct webhook_mac *wrap(EVP_MAC_CTX *hmac)
-{
-    struct webhook_mac *mac = NEW(struct webhook_mac);
-    mac->hmac = memory_checked(hmac);
-    return mac;
-}
-
 struct webhook_mac *webhook_key(struct secret secret)
 {
     struct slice prefix = SLICE("whsec_");
@@ -55,18 +48,14 @@ struct webhook_mac *webhook_key(struct secret secret)
         return NULL;
 
     EVP_MAC *algorithm = memory_checked(EVP_MAC_fetch(NULL, OSSL_MAC_NAME_HMAC, NULL));
-    struct webhook_mac *mac = wrap(EVP_MAC_CTX_new(algorithm));
+    struct webhook_mac *mac = NEW(struct webhook_mac);
+    mac->hmac = memory_checked(EVP_MAC_CTX_new(algorithm));
     EVP_MAC_free(algorithm);
     char digest[] = OSSL_DIGEST_NAME_SHA2_256;
     OSSL_PARAM parameters[] = {OSSL_PARAM_construct_utf8_string(OSSL_MAC_PARAM_DIGEST, digest, 0),
                                OSSL_PARAM_END};
     must(EVP_MAC_init(mac->hmac, (const unsigned char *)key.data, key.length, parameters));
     return mac;
-}
-
-struct webhook_mac *webhook_copy(const struct webhook_mac *mac)
-{
-    return wrap(EVP_MAC_CTX_dup(mac->hmac));
 }
 
 void webhook_free(struct webhook_mac *mac)

@@ -6,15 +6,13 @@
 /* A key, and what has been signed of one message. It may move between threads. */
 struct webhook_mac;
 
-/* The value of the webhook-signature header. */
+/* One of those in the webhook-signature header. */
 struct webhook_signature {
     char text[sizeof "v1," + 44];
 };
 
 /* NULL unless `secret` is base64, after an optional "whsec_". */
 MUST_USE struct webhook_mac *webhook_key(struct secret secret);
-/* The same key, for another thread. */
-MUST_USE struct webhook_mac *webhook_copy(const struct webhook_mac *mac);
 void webhook_free(struct webhook_mac *mac);
 
 /* Starts a message, forgetting any other. */

@@ -16,13 +16,11 @@ static void a_key_signs_alike_however_often_and_in_whatever_pieces(void **state)
     (void)state;
     const struct slice body = SLICE("{\"n\":1}");
     struct webhook_mac *mac = webhook_key((struct secret){SLICE("whsec_YSB0ZXN0IGtleQ==")});
-    struct webhook_mac *copy = webhook_copy(mac);
     for (size_t split = 0; split <= body.length; split++) {
-        struct webhook_signature signature = sign(split % 2 ? mac : copy, body, split);
+        struct webhook_signature signature = sign(mac, body, split);
         assert_string_equal(signature.text, "v1,O59P+F6WLJ14+V5Y646NrGfg8EZ/zy1D/HnlO9vKlGE=");
     }
     webhook_free(mac);
-    webhook_free(copy);
 }
 
 static void only_base64_is_a_key(void **state)

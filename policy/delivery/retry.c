@@ -60,7 +60,8 @@ static struct row row_for_fault(const struct policy *policy, const struct outcom
         return (struct row){!last->lasting, REPEAT_TOKEN};
     if (last->fault == FAULT_READ_TIMEOUT || (last->fault == FAULT_CALL_TIMEOUT && last->sent))
         return (struct row){policy->profile == PROFILE_EVENT, REPEAT_SILENCE};
-    bool hopeless = last->fault == FAULT_TLS_FAILED || last->fault == FAULT_BAD_RESPONSE;
+    bool hopeless = last->fault == FAULT_TLS_FAILED || last->fault == FAULT_BAD_RESPONSE ||
+                    last->fault == FAULT_FORBIDDEN_ADDRESS;
     return (struct row){!hopeless, last->sent ? REPEAT_CONNECTION_LOST : REPEAT_NOT_SENT};
 }
 

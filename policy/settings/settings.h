@@ -4,6 +4,7 @@
  * released. Every slice is also a C string, and an empty one was not set. */
 #pragma once
 
+#include "policy/guard/address.h"
 #include "policy/json/clue.h"
 #include "policy/settings/part.h"
 #include "policy/value/fault.h"
@@ -131,6 +132,12 @@ struct credential {
     struct slice file;
 };
 
+/* As written, with their "whsec_". */
+struct webhook_secrets {
+    const struct credential *items;
+    size_t count;
+};
+
 enum auth_type {
     AUTH_NONE,
     AUTH_BEARER,
@@ -205,6 +212,7 @@ struct host_patterns {
 /* What makes a connection a pattern for many tenants. */
 struct tenants_settings {
     struct host_patterns hosts;
+    struct networks networks;
 
     struct headers values;   /* the names that each tenant fills, and the setting where each is used */
     bool supply_base_url;    /* each tenant chooses it */
@@ -235,7 +243,7 @@ struct connection_settings {
     struct headers query;             /* names and values, not encoded */
     struct headers query_credentials; /* those of `query` that are */
     struct auth_settings auth;
-    struct credential sign_secret; /* as written, with its "whsec_" */
+    struct webhook_secrets sign_secrets;
     struct tls_settings tls;
     struct circuit_settings circuit;
     struct rate pace;

@@ -129,6 +129,8 @@ static bool may_pass(const struct outcome *met)
 
 struct outcome token_failure(const struct outcome *met, span_ms wait_ms)
 {
+    if (met->fault == FAULT_FORBIDDEN_ADDRESS)
+        return (struct outcome){.fault = met->fault};
     return (struct outcome){
         .fault = FAULT_TOKEN_FAILED,
         .lasting = !may_pass(met),

@@ -19,6 +19,8 @@
     ROW(WINDOW_FULL, "window_full", 429, "http_request_denied", "The outbound window is full")               \
     ROW(WAIT_TOO_LONG, "wait_too_long", 429, "http_request_denied", "The call would wait too long")          \
     ROW(DNS_FAILED, "dns_failed", 502, "dns_error", "The API's name was not found")                          \
+    ROW(FORBIDDEN_ADDRESS, "forbidden_address", 502, "destination_ip_prohibited",                            \
+        "A tenant's URL may not reach that address")                                                         \
     ROW(CONNECT_FAILED, "connect_failed", 502, "connection_refused", "The API could not be reached")         \
     ROW(TLS_FAILED, "tls_failed", 502, "tls_protocol_error", "TLS with the API failed")                      \
     ROW(UPSTREAM_CLOSED, "upstream_closed", 502, "connection_terminated", "The API closed the connection")   \

@@ -10,6 +10,7 @@
 #include "proxy/auth/reread.h"
 #include "proxy/io/log.h"
 #include "proxy/io/loop.h"
+#include "proxy/net/guard.h"
 #include "proxy/observe/counters.h"
 
 struct credentials {
@@ -252,6 +253,7 @@ static struct origin *issuer_origin(const struct connection_settings *settings)
         .http =
             settings->http == HTTP_1_1 ? HTTP_1_1 : HTTP_AUTO, /* that the API speaks HTTP/2 says nothing */
         .proxy = &settings->proxy,
+        .guard = guard_of_issuer(settings),
     });
 }
 

@@ -6,7 +6,7 @@
 
 struct signer;
 
-/* NULL if the connection has no `sign`. Cheap until it is used. */
+/* NULL if the connection has no `sign`. Cheap until it is used. `settings` must outlast it. */
 struct signer *signer_new(const struct connection_settings *settings);
 void signer_free(struct signer *signer);
 

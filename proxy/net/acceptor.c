@@ -12,6 +12,7 @@
 #include "proxy/io/log.h"
 #include "proxy/io/timer.h"
 #include "proxy/io/watch.h"
+#include "proxy/net/guard.h"
 
 enum {
     ACCEPTS_PER_TURN = 64,
@@ -66,18 +67,21 @@ static void on_readable(struct watch *watch)
     }
 }
 
+/* The port may have been the kernel's choice. */
+static struct endpoint bound_endpoint(const struct acceptor *acceptor)
+{
+    union socket_address address = {.ipv6.sin6_family = AF_INET6};
+    socklen_t length = sizeof address;
+    getsockname(acceptor->descriptor, &address.any, &length);
+    return endpoint_of_socket(&address.any, length);
+}
+
 static struct slice bound_address(struct acceptor *acceptor)
 {
     if (acceptor->unix_path.length)
         return ARENA_JOIN(&acceptor->arena, SLICE("unix:"), acceptor->unix_path);
-    struct sockaddr_storage address = {0};
-    socklen_t length = sizeof address;
-    char host[NI_MAXHOST] = "";
-    char port[NI_MAXSERV] = "";
-    if (getsockname(acceptor->descriptor, (struct sockaddr *)&address, &length) == 0)
-        getnameinfo((struct sockaddr *)&address, length, host, sizeof host, port, sizeof port,
-                    NI_NUMERICHOST | NI_NUMERICSERV);
-    return arena_format(&acceptor->arena, address.ss_family == AF_INET6 ? "[%s]:%s" : "%s:%s", host, port);
+    struct endpoint bound = bound_endpoint(acceptor);
+    return arena_format(&acceptor->arena, "%s:%d", address_text(bound.address).text, bound.port);
 }
 
 static void announce(struct acceptor *acceptor, const char *role)
@@ -98,6 +102,8 @@ static void adopt(struct acceptor **list, const struct acceptor_request *request
                                            request->address->unix_path.length == 0};
     acceptor->unix_path = arena_copy(&acceptor->arena, request->address->unix_path);
     watch_start_level(&acceptor->watch, descriptor, on_readable);
+    if (acceptor->entrance.over_tcp)
+        guard_note_listener(bound_endpoint(acceptor));
     announce(acceptor, request->role);
     *list = acceptor;
 }

@@ -1,13 +1,16 @@
-/* Makes a wire to an API: DNS, racing its addresses and a proxy's tunnel through libcurl, and then TLS. */
+/* Makes a wire to an API: DNS, the guard, racing its addresses and a proxy's tunnel through libcurl, and then
+ * TLS. */
 #pragma once
 
+#include "proxy/net/lookup.h"
 #include "proxy/net/tls.h"
 #include "proxy/net/wire.h"
 
 /* The slices are C strings. All of it is borrowed for as long as the dial lasts. */
 struct dial_request {
-    struct slice url;       /* http://HOST:PORT, whatever is to be spoken there */
-    struct slice proxy_url; /* of the proxy to tunnel through, or empty */
+    struct host *host;
+    const struct networks *guard; /* what is open beside the public internet; NULL if there is no guard */
+    struct host *proxy;           /* to tunnel through, or NULL */
     struct secret proxy_user_info;
     struct tls_client *tls; /* or NULL */
     struct slice protocols; /* for ALPN */
@@ -15,7 +18,8 @@ struct dial_request {
 };
 
 struct dial_failure {
-    /* DNS_FAILED, CONNECT_FAILED, CONNECT_TIMEOUT, TLS_FAILED, or OVERLOADED for want of a descriptor */
+    /* DNS_FAILED, FORBIDDEN_ADDRESS, CONNECT_FAILED, CONNECT_TIMEOUT, TLS_FAILED, or OVERLOADED for want of a
+     * descriptor */
     enum fault_code code;
     const char *cause; /* a phrase, valid during the event */
     bool was_cut;      /* the server accepted the connection, and then closed it */
@@ -34,8 +38,7 @@ struct dial_events {
     void (*failed)(void *owner, struct dial_failure failure);
 };
 
-/* A lookup cannot be stopped, and takes a thread. So it is waited for beyond `timeout_ms`, and an owner that
- * starts no dial before the last is `looked_up` has one such thread at most. */
+/* A lookup is waited for beyond `timeout_ms`, since its answer serves the next dial too. */
 struct dial *dial_start(const struct dial_request *request, const struct dial_events *events, void *owner);
 void dial_free(struct dial *dial);
 

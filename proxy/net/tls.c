@@ -2,21 +2,33 @@
 
 #include <arpa/inet.h>
 #include <openssl/x509v3.h>
+#include <stdlib.h>
 
+#include "policy/value/map.h"
 #include "policy/value/memory.h"
+
+/* All clients of one identity share it: it is larger than the rest of an origin, and slow to make. */
+struct tls_context {
+    struct map_entry by_identity;
+    struct identity *identity;
+    size_t references;
+    SSL_CTX *context;
+};
+
+static struct map contexts;
 
 static int keep_session(SSL *tls, SSL_SESSION *session)
 {
-    struct tls_client *client = SSL_CTX_get_app_data(SSL_get_SSL_CTX(tls));
+    struct tls_client *client = SSL_get_app_data(tls);
     SSL_SESSION_free(client->session);
     client->session = session;
     return 1;
 }
 
-static SSL_CTX *context_new(struct tls_client *client)
+static SSL_CTX *context_new(struct identity *identity)
 {
     SSL_CTX *context = memory_checked(SSL_CTX_new(TLS_client_method()));
-    if (!identity_apply(client->identity, context) || !SSL_CTX_set_app_data(context, client)) {
+    if (!identity_apply(identity, context)) {
         SSL_CTX_free(context);
         return NULL;
     }
@@ -27,6 +39,32 @@ static SSL_CTX *context_new(struct tls_client *client)
     SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_CLIENT | SSL_SESS_CACHE_NO_INTERNAL_STORE);
     SSL_CTX_sess_set_new_cb(context, keep_session);
     return context;
+}
+
+static struct tls_context *context_get(struct identity *identity)
+{
+    struct map_entry *known = map_find(&contexts, (struct slice){(const char *)&identity, sizeof(void *)});
+    struct tls_context *shared = known ? OWNER_OF(known, struct tls_context, by_identity) : NULL;
+    if (!shared) {
+        SSL_CTX *context = context_new(identity);
+        if (!context)
+            return NULL;
+        shared = NEW(struct tls_context);
+        *shared = (struct tls_context){.identity = identity, .context = context};
+        map_add(&contexts, &shared->by_identity,
+                (struct slice){(const char *)&shared->identity, sizeof(void *)});
+    }
+    shared->references++;
+    return shared;
+}
+
+static void context_free(struct tls_context *shared)
+{
+    if (!shared || --shared->references)
+        return;
+    map_remove(&contexts, &shared->by_identity);
+    SSL_CTX_free(shared->context);
+    free(shared);
 }
 
 static bool expect_name(SSL *tls, struct slice name)
@@ -53,10 +91,10 @@ static void offer_session(struct tls_client *client, SSL *tls)
 
 SSL *tls_begin(struct tls_client *client, struct slice protocols)
 {
-    if (!client->context && !(client->context = context_new(client)))
+    if (!client->context && !(client->context = context_get(client->identity)))
         return NULL;
-    SSL *tls = memory_checked(SSL_new(client->context));
-    if (!expect_name(tls, client->peer_name) ||
+    SSL *tls = memory_checked(SSL_new(client->context->context));
+    if (!SSL_set_app_data(tls, client) || !expect_name(tls, client->peer_name) ||
         SSL_set_alpn_protos(tls, (const unsigned char *)protocols.data, (unsigned)protocols.length) != 0) {
         SSL_free(tls);
         return NULL;
@@ -69,7 +107,7 @@ SSL *tls_begin(struct tls_client *client, struct slice protocols)
 void tls_client_release(struct tls_client *client)
 {
     SSL_SESSION_free(client->session);
-    SSL_CTX_free(client->context);
+    context_free(client->context);
     client->session = NULL;
     client->context = NULL;
 }

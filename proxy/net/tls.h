@@ -7,7 +7,7 @@
 struct tls_client {
     struct identity *identity;
     struct slice peer_name; /* what the certificate must name; an IPv6 address has no brackets */
-    SSL_CTX *context;
+    struct tls_context *context;
     SSL_SESSION *session; /* the latest that the peer offered to resume */
 };
 

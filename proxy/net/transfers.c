@@ -6,6 +6,7 @@
 #include <sys/epoll.h>
 #include <unistd.h>
 
+#include "policy/value/buffer.h"
 #include "proxy/io/timer.h"
 #include "proxy/io/watch.h"
 
@@ -131,10 +132,23 @@ static bool open_multi(void)
     watch_start_level(&sockets, set, on_sockets_ready);
     curl_multi_setopt(multi, CURLMOPT_SOCKETFUNCTION, on_interest);
     curl_multi_setopt(multi, CURLMOPT_TIMERFUNCTION, on_timeout_changed);
-#if CURL_AT_LEAST_VERSION(8, 20, 0)
-    curl_multi_setopt(multi, CURLMOPT_QUICK_EXIT, 1L); /* from then on the multi owns the DNS lookups */
-#endif
     return true;
+}
+
+void transfer_set_addresses(struct transfer *transfer, const struct address *addresses, size_t count,
+                            uint16_t port)
+{
+    /* They go into a cache of names, so it must be one that no other transfer has. */
+    transfer->names = memory_checked(curl_share_init());
+    if (curl_share_setopt(transfer->names, CURLSHOPT_SHARE, CURL_LOCK_DATA_DNS) != CURLSHE_OK)
+        memory_exhausted();
+    SET_OPTION(transfer, CURLOPT_SHARE, transfer->names);
+    SCOPED(buffer_release) struct buffer entry = {0};
+    buffer_format(&entry, "*:%d", port);
+    for (size_t i = 0; i < count; i++)
+        buffer_format(&entry, "%c%s", i ? ',' : ':', address_text(addresses[i]).text);
+    transfer->addresses = memory_checked(curl_slist_append(NULL, entry.data));
+    SET_OPTION(transfer, CURLOPT_RESOLVE, transfer->addresses);
 }
 
 bool transfer_start(struct transfer *transfer)
@@ -143,7 +157,6 @@ bool transfer_start(struct transfer *transfer)
         return false;
     SET_OPTION(transfer, CURLOPT_PRIVATE, transfer);
     SET_OPTION(transfer, CURLOPT_NOSIGNAL, 1L);
-    SET_OPTION(transfer, CURLOPT_QUICK_EXIT, 1L); /* or stopping would wait for a DNS lookup */
     if (curl_multi_add_handle(multi, transfer->easy) != CURLM_OK)
         memory_exhausted();
     transfer->started = true;
@@ -151,9 +164,13 @@ bool transfer_start(struct transfer *transfer)
     return true;
 }
 
-void transfer_stop(struct transfer *transfer)
+void transfer_release(struct transfer *transfer)
 {
     if (transfer->started)
         curl_multi_remove_handle(multi, transfer->easy);
-    transfer->started = false;
+    curl_easy_cleanup(transfer->easy);
+    if (transfer->names)
+        curl_share_cleanup(transfer->names);
+    curl_slist_free_all(transfer->addresses);
+    *transfer = (struct transfer){0};
 }

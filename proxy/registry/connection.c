@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "policy/value/memory.h"
+#include "proxy/net/guard.h"
 
 static struct connection_state *connection_state_new(void)
 {
@@ -40,8 +41,9 @@ struct connection *connection_new(const struct connection_settings *settings,
         .settings = settings,
         .state = state,
         .environment = environment,
-        .origin = origin_get(&(struct origin_settings){&settings->base_url, &settings->tls, IDENTITY_FOR_API,
-                                                       settings->http, &settings->proxy}),
+        .origin =
+            origin_get(&(struct origin_settings){&settings->base_url, &settings->tls, IDENTITY_FOR_API,
+                                                 settings->http, &settings->proxy, guard_of_api(settings)}),
         .credentials = credentials_new(settings, previous ? previous->credentials : NULL, state->counters),
         .signer = signer_new(settings),
     };

@@ -61,6 +61,24 @@ def test_callers_may_hang_up_while_their_bodies_are_signed(api, postern):
     assert_signed(next(request for request in api.requests if request.path == "/last"))
 
 
+def reference_verdicts(messages):
+    return json.loads(subprocess.check_output(["node", ROOT / "integration/node/peers/verify-webhooks.mjs"], text=True,
+                                              input=json.dumps(messages), timeout=PATIENCE))
+
+
+@pytest.mark.full
+@pytest.mark.transports("http1")
+def test_the_reference_library_accepts_deliveries_before_during_and_after_a_rotation(api, postern):
+    new = "whsec_" + base64.b64encode(b"the key that takes over").decode()
+    for step, secret in enumerate([SECRET, [new, SECRET], [new]]):
+        (postern.reload if step else postern.start)(api={"sign": {"secret": secret}})
+        for text in "small", "x" * 100_000:
+            postern.post("/api/hook", json.dumps({"text": text}))
+    for secret, accepted in (SECRET, [True] * 4 + [False] * 2), (new, [False] * 2 + [True] * 4):
+        assert reference_verdicts([{"secret": secret, "headers": dict(list(request.headers)),
+                                    "body": request.body.decode()} for request in api.requests]) == accepted
+
+
 @pytest.mark.full
 def test_the_reference_library_accepts_the_signatures(api, postern):
     postern.start(api=SIGNED)
@@ -69,6 +87,4 @@ def test_the_reference_library_accepts_the_signatures(api, postern):
     messages = [{"secret": SECRET, "headers": dict(list(request.headers)), "body": request.body.decode()}
                 for request in api.requests]
     tampered = {**messages[0], "body": "{}"}
-    verdicts = subprocess.check_output(["node", ROOT / "integration/node/peers/verify-webhooks.mjs"], text=True,
-                                       input=json.dumps([*messages, tampered]), timeout=PATIENCE)
-    assert json.loads(verdicts) == [True, True, True, False]
+    assert reference_verdicts([*messages, tampered]) == [True, True, True, False]

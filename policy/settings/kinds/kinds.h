@@ -51,16 +51,19 @@ extern const struct kind kind_host_name; /* struct slice */
 extern const struct kind kind_hosts;     /* struct host_patterns */
 extern const struct kind kind_store;     /* struct secret */
 
+/* networks.c */
+extern const struct kind kind_networks; /* struct networks */
+
 /* secret.c */
-extern const struct kind kind_token;          /* struct credential */
-extern const struct kind kind_id;             /* struct slice */
-extern const struct kind kind_secret;         /* struct credential */
-extern const struct kind kind_user_name;      /* struct credential */
-extern const struct kind kind_password;       /* struct credential */
-extern const struct kind kind_jwt_key;        /* struct credential */
-extern const struct kind kind_webhook_secret; /* struct credential */
-extern const struct kind kind_certificates;   /* struct slice */
-extern const struct kind kind_tls_key;        /* struct secret */
+extern const struct kind kind_token;           /* struct credential */
+extern const struct kind kind_id;              /* struct slice */
+extern const struct kind kind_secret;          /* struct credential */
+extern const struct kind kind_user_name;       /* struct credential */
+extern const struct kind kind_password;        /* struct credential */
+extern const struct kind kind_jwt_key;         /* struct credential */
+extern const struct kind kind_webhook_secrets; /* struct webhook_secrets */
+extern const struct kind kind_certificates;    /* struct slice */
+extern const struct kind kind_tls_key;         /* struct secret */
 
 /* store_key.c */
 extern const struct kind kind_store_keys; /* struct store_keys */

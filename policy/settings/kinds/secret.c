@@ -97,10 +97,37 @@ static bool parse_webhook_secret(struct reader *reader, const struct node *node,
            reference_check(reader, node, MATERIAL_WEBHOOK_SECRET, text.value.revealed, (struct slice){0});
 }
 
-const struct kind kind_webhook_secret = {
-    .parse = parse_webhook_secret,
-    .allowed = "\"whsec_\" and the key in base64",
-    .schema = NOT_EMPTY,
+#define A_WEBHOOK_SECRET "\"whsec_\" and the key in base64"
+#define MOST_WEBHOOK_SECRETS 8
+
+static bool read_webhook_secrets(struct reader *reader, const struct node *node,
+                                 const struct setting *setting, void *field)
+{
+    static const struct kind one_kind = {.parse = parse_webhook_secret, .allowed = A_WEBHOOK_SECRET};
+    const struct setting one = {.key = setting->key, .kind = &one_kind};
+    bool listed = cJSON_IsArray(node->json);
+    size_t count = listed ? (size_t)cJSON_GetArraySize(node->json) : 1;
+    if (count == 0 || count > MOST_WEBHOOK_SECRETS)
+        return setting_refuse(reader, node, setting);
+    struct credential *items = ARENA_NEW(reader->arena, struct credential, count);
+    *(struct webhook_secrets *)field = (struct webhook_secrets){items, count};
+    if (!listed)
+        return setting_read(reader, node, &one, items);
+    bool good = true;
+    NODE_FOREACH (item, node)
+        good = setting_read(reader, &item, &one, &items[item.index]) && good;
+    return good;
+}
+
+#define WEBHOOK_SECRET_SCHEMA "{'type':'string','minLength':1},{'$ref':'#/definitions/reference'}"
+
+const struct kind kind_webhook_secrets = {
+    .read = read_webhook_secrets,
+    .takes_list = true,
+    .allowed = A_WEBHOOK_SECRET ", or a list of 1 to " SPELLED(MOST_WEBHOOK_SECRETS) " of those",
+    .schema = "{'anyOf':[" WEBHOOK_SECRET_SCHEMA ",{'type':'array','minItems':1,'maxItems':" SPELLED(
+        MOST_WEBHOOK_SECRETS) ","
+                              "'items':{'anyOf':[" WEBHOOK_SECRET_SCHEMA "]}}]}",
 };
 
 /* These settings are paths, but {"file": PATH} and {"env": NAME} may well give the PEM itself. */

@@ -57,8 +57,9 @@ static const struct section auth_section = {"auth", auth_settings, .typed = true
 #undef STRUCT
 
 static const struct setting sign_settings[] = {
-    {"secret", &kind_webhook_secret, 0, sizeof(struct credential),
-     "The secret that the receiver checks with.", REQUIRED},
+    {"secret", &kind_webhook_secrets, 0, sizeof(struct webhook_secrets),
+     "The secret that the receiver checks with. Each one of a list signs, so that a secret can rotate.",
+     REQUIRED},
     {0},
 };
 static const struct section sign_section = {"sign", sign_settings};
@@ -100,8 +101,9 @@ static const struct section pace_section = {"pace", pace_settings};
 static const struct setting tenants_settings[] = {
     {"hosts", &kind_hosts, FIELD(hosts),
      "The only hosts that a tenant's URLs may name. Required if a credential that is not the tenant's own "
-     "would "
-     "go to one."},
+     "would go to one."},
+    {"networks", &kind_networks, FIELD(networks),
+     "Ranges of addresses that a tenant's URLs may reach beside the public internet."},
     {0},
 };
 static const struct section tenants_section = {"tenants", tenants_settings};
@@ -130,7 +132,7 @@ static const struct setting connection_settings[] = {
     {"auth", &kind_section, FIELD(auth),
      "The credential, which replaces the caller's header of the same name.", .section = &auth_section,
      .takes_tenant = true},
-    {"sign", &kind_section, FIELD(sign_secret), "Adds Standard Webhooks headers to every ask.",
+    {"sign", &kind_section, FIELD(sign_secrets), "Adds Standard Webhooks headers to every ask.",
      .section = &sign_section, .takes_tenant = true},
     {"tls", &kind_section, FIELD(tls), "Whom to trust, and who to be.", .section = &tls_section},
     {"circuit", &kind_section, FIELD(circuit), "Stops calls to an API that keeps failing.",

@@ -41,14 +41,35 @@ static void init_proxy(struct origin *origin, const struct proxy_settings *proxy
     struct arena *arena = &origin->arena;
     struct slice user_info = proxy->user_info.revealed;
     bool lacks_password = user_info.length && slice_find(user_info, ':') == user_info.length;
-    origin->proxy_url = arena_format(arena, "http://%.*s:%d", SLICE_ARGS(proxy->url.host), proxy->url.port);
+    origin->proxy = (struct host){arena_copy(arena, proxy->url.host), proxy->url.port};
     origin->proxy_user_info.revealed = ARENA_JOIN(arena, user_info, lacks_password ? SLICE(":") : SLICE(""));
-    if (origin->secure || origin->http == HTTP_2)
+    /* Only a tunnel lets the guard choose the address while the request still names the host. */
+    if (origin->secure || origin->http == HTTP_2 || origin->guard)
         return;
-    origin->dial_url = origin->proxy_url;
     origin->absolute_prefix = ARENA_JOIN(arena, SLICE("http://"), origin->authority);
     if (user_info.length)
         origin->proxy_authorization = basic_authorization(origin->proxy_user_info, arena);
+}
+
+static struct slice bytes_of(const struct networks *networks)
+{
+    return (struct slice){(const char *)networks->items, networks->count * sizeof *networks->items};
+}
+
+static const struct networks *copy_guard(const struct networks *guard, struct arena *arena)
+{
+    struct networks *copy = ARENA_NEW(arena, struct networks, 1);
+    *copy = (struct networks){(const struct network *)arena_copy(arena, bytes_of(guard)).data, guard->count};
+    return copy;
+}
+
+static struct slice make_key(struct origin *origin)
+{
+    struct slice opened = origin->guard ? bytes_of(origin->guard) : SLICE("");
+    struct slice manner = arena_format(&origin->arena, " %p %d %.*s:%d %d %zu ", (void *)origin->tls.identity,
+                                       origin->http, SLICE_ARGS(origin->proxy.name), origin->proxy.port,
+                                       origin->guard != NULL, opened.length);
+    return ARENA_JOIN(&origin->arena, origin->address, manner, opened, origin->proxy_user_info.revealed);
 }
 
 void origin_init(struct origin *origin, const struct origin_settings *settings)
@@ -59,18 +80,20 @@ void origin_init(struct origin *origin, const struct origin_settings *settings)
     origin->http = settings->http == HTTP_AUTO && !url->secure ? HTTP_1_1 : settings->http;
     origin->address = arena_format(arena, "%s:%d", url->host.data, url->port);
     origin->authority = arena_copy(arena, url->authority);
-    origin->dial_url = ARENA_JOIN(arena, SLICE("http://"), origin->address);
+    origin->host = (struct host){slice_take(origin->address, url->host.length), url->port};
+    if (settings->guard)
+        origin->guard = copy_guard(settings->guard, arena);
     if (url->secure)
         init_tls(origin, settings);
     if (settings->proxy && settings->proxy->url.host.length)
         init_proxy(origin, settings->proxy);
-    struct slice manner = arena_format(arena, " %p %d ", (void *)origin->tls.identity, origin->http);
-    origin->key = ARENA_JOIN(arena, origin->address, manner, origin->proxy_url, SLICE(" "),
-                             origin->proxy_user_info.revealed);
+    origin->key = make_key(origin);
 }
 
 void origin_release(struct origin *origin)
 {
+    host_release(&origin->host);
+    host_release(&origin->proxy);
     tls_client_release(&origin->tls);
     identity_free(origin->tls.identity);
     arena_release_secret(&origin->arena);
@@ -105,10 +128,11 @@ static struct slice protocols_to_offer(const struct origin *origin)
 
 struct dial_request origin_dial_request(struct origin *origin, span_ms timeout_ms)
 {
-    bool tunnels = origin->absolute_prefix.length == 0;
+    bool tunnels = origin->proxy.name.length && !origin->absolute_prefix.length;
     return (struct dial_request){
-        .url = origin->dial_url,
-        .proxy_url = tunnels ? origin->proxy_url : (struct slice){0},
+        .host = origin->absolute_prefix.length ? &origin->proxy : &origin->host,
+        .guard = origin->guard,
+        .proxy = tunnels ? &origin->proxy : NULL,
         .proxy_user_info = tunnels ? origin->proxy_user_info : (struct secret){{0}},
         .tls = origin->secure ? &origin->tls : NULL,
         .protocols = protocols_to_offer(origin),
@@ -119,12 +143,19 @@ struct dial_request origin_dial_request(struct origin *origin, span_ms timeout_m
 struct upstream_failure origin_unreached(const struct origin *origin, struct dial_failure failure,
                                          struct buffer *detail)
 {
-    if (failure.code == FAULT_OVERLOADED)
+    if (failure.code == FAULT_OVERLOADED) {
         buffer_append(detail, SLICE("No file descriptor is free for a connection to the API (ulimit -n)."));
-    else
-        buffer_format(detail, "%s %s%s%.*s failed: %s.",
-                      failure.code == FAULT_TLS_FAILED ? "TLS with" : "Connecting to", origin->address.data,
-                      origin->proxy_url.length ? " through the proxy " : "", SLICE_ARGS(origin->proxy_url),
+    } else if (failure.code == FAULT_FORBIDDEN_ADDRESS) {
+        /* The address is left out, since this may be shown to whoever chose the name. */
+        buffer_format(detail, "%s is %s, which a tenant's URL may not reach.", origin->address.data,
                       failure.cause);
+    } else {
+        buffer_format(detail, "%s %s", failure.code == FAULT_TLS_FAILED ? "TLS with" : "Connecting to",
+                      origin->address.data);
+        if (origin->proxy.name.length)
+            buffer_format(detail, " through the proxy http://%s:%d", origin->proxy.name.data,
+                          origin->proxy.port);
+        buffer_format(detail, " failed: %s.", failure.cause);
+    }
     return (struct upstream_failure){.code = failure.code, .detail = detail->data};
 }

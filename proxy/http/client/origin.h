@@ -1,5 +1,5 @@
 /* Where requests go and how they get there, and what has been learnt of that server. Nothing of an origin, be
- * it a connection or a TLS session, serves another, which is what keeps TLS identities apart. */
+ * it a connection or a TLS session, serves another, which is what keeps TLS identities and guards apart. */
 #pragma once
 
 #include "proxy/http/client/upstream.h"
@@ -13,9 +13,10 @@ struct origin {
     struct slice authority; /* as in a Host header */
     enum http_version http;
     struct tls_client tls; /* if it is secure */
-    struct slice proxy_url;
+    struct host host;
+    const struct networks *guard; /* or NULL */
+    struct host proxy;            /* its name is empty if there is none */
     struct secret proxy_user_info;
-    struct slice dial_url;
     /* Set if requests go to a proxy as they are, and not through a tunnel. */
     struct slice absolute_prefix;
     struct secret proxy_authorization;

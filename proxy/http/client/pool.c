@@ -16,7 +16,8 @@
 
 enum {
     MOST_DIALS = 64,
-    SEARCHED_FOR_IDLE = 64, /* channels, each time that a pool finds no descriptor */
+    CHANNELS_WORTH_KEEPING = 4096, /* of all pools; past that, each dial displaces an idle one */
+    SEARCHED_FOR_IDLE = 64,        /* channels, each time that a dial needs the room of one */
     /* Only an API that serves others and turns this one exchange away gets this far. */
     MOST_MOVES = 100
 };
@@ -416,14 +417,15 @@ static enum repute repute_of(struct pool *pool)
     return serves ? REPUTE_SOUND : REPUTE_UNTRIED;
 }
 
-/* One that is only between two calls is left alone. Each search goes on where the last one stopped. */
-static bool close_an_idle_channel(void)
+/* Each search goes on where the last one stopped. */
+static bool close_an_idle_channel(span_ms least_idle_ms)
 {
     for (int i = 0; i < SEARCHED_FOR_IDLE && !TAILQ_EMPTY(&all_channels); i++) {
         struct channel *channel = TAILQ_FIRST(&all_channels);
         TAILQ_REMOVE(&all_channels, channel, all_link);
         TAILQ_INSERT_TAIL(&all_channels, channel, all_link);
-        if (channel->is_available && channel->idle_since && loop_now() - channel->idle_since >= OVERDUE_MS) {
+        if (channel->is_available && channel->idle_since &&
+            loop_now() - channel->idle_since >= least_idle_ms) {
             channel->protocol->close(channel);
             return true;
         }
@@ -431,13 +433,24 @@ static bool close_an_idle_channel(void)
     return false;
 }
 
+static bool has_too_many_channels(void)
+{
+    return statistics.http1_open + statistics.http2_open >= CHANNELS_WORTH_KEEPING ||
+           own_account.memory > budget.limit / 4;
+}
+
 static bool find_descriptor(struct pool *pool)
 {
+    /* A channel that is only between two calls is left alone, except by a pool that has none: there may be
+     * thousands of those in a second. */
+    span_ms least_idle_ms = pool->descriptors.held ? OVERDUE_MS : 0;
+    while (has_too_many_channels() && close_an_idle_channel(least_idle_ms))
+        continue;
     descriptors.size = (int64_t)descriptors_allowed(DESCRIPTORS_FOR_APIS);
     portion_judge(&descriptors, &pool->descriptors, repute_of(pool));
     do
         pool->lacks_descriptor = !portion_room(&descriptors, &pool->descriptors);
-    while (pool->lacks_descriptor && close_an_idle_channel());
+    while (pool->lacks_descriptor && close_an_idle_channel(least_idle_ms));
     /* However many origins there are, each may try for one. */
     pool->lacks_descriptor &= pool->descriptors.held > 0;
     return !pool->lacks_descriptor;
@@ -532,6 +545,7 @@ void upstream_close(void)
     MAP_FOREACH (pool, &pools, struct pool, by_key)
         (pool->references ? empty : destroy)(pool);
     is_open = false;
+    lookups_close();
     transfers_close();
 }
 

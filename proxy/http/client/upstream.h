@@ -5,6 +5,7 @@
 #pragma once
 
 #include "certs/identity.h"
+#include "policy/guard/address.h"
 #include "proxy/http/codec/answer.h"
 #include "proxy/io/body.h"
 
@@ -21,6 +22,8 @@ struct origin_settings {
     enum identity_use use;
     enum http_version http;
     const struct proxy_settings *proxy;
+    /* For a URL that a tenant supplied: what it may reach beside the public internet. Otherwise NULL. */
+    const struct networks *guard;
 };
 
 /* Copies what it needs, and dials nothing yet. */
@@ -41,11 +44,12 @@ struct upstream_request {
 };
 
 struct upstream_failure {
-    enum fault_code code; /* DNS_FAILED, CONNECT_FAILED, CONNECT_TIMEOUT, TLS_FAILED, UPSTREAM_CLOSED,
-                             BAD_RESPONSE, or OVERLOADED for want of a descriptor or a readable body */
-    bool sent;            /* false only when it is certain that the API did not act */
-    const char *detail;   /* names the cause and holds no path or query; valid during the event */
-    bool stale;           /* a pooled connection turned out to be dead, which says nothing of the API */
+    enum fault_code
+        code;  /* DNS_FAILED, FORBIDDEN_ADDRESS, CONNECT_FAILED, CONNECT_TIMEOUT, TLS_FAILED, UPSTREAM_CLOSED,
+                  BAD_RESPONSE, or OVERLOADED for want of a descriptor or a readable body */
+    bool sent; /* false only when it is certain that the API did not act */
+    const char *detail; /* names the cause and holds no path or query; valid during the event */
+    bool stale;         /* a pooled connection turned out to be dead, which says nothing of the API */
 };
 
 struct upstream_events {
