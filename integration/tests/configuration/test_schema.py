@@ -58,7 +58,7 @@ def everything(authority):
                 "grant": "jwt_bearer", "privateKey": {"file": identity.key}, "keyId": "k", "claims": {}}},
             "d": {"baseUrl": "https://api.test", "auth": {
                 **oauth2, "clientAuth": "none", "grant": "refresh_token", "refreshToken": "r"}},
-            "t": {"baseUrl": {"tenant": "url"}, "tenants": {"hosts": ["*.example.com"]}},
+            "t": {"baseUrl": {"tenant": "url"}, "tenants": {"hosts": ["*.example.com"], "networks": ["::1/128"]}},
         },
         "functions": {
             "f": {"connection": "a", "method": "POST", "path": "/{id}", "query": {}, "headers": {}, "body": {},
