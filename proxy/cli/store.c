@@ -22,9 +22,8 @@ static int copy_store(const char *folder, struct secret url)
         (void)fprintf(stderr, "postern: %s\n", error.data);
         return EXIT_FAILURE;
     }
-    printf(
-        "Copied. Set \"store\" to the URL, and start no Postern on %s again: it would send the same runs.\n",
-        folder);
+    printf("Copied. Set \"store\" to the URL. %s is marked as moved, and no Postern will start on it.\n",
+           folder);
     return EXIT_SUCCESS;
 }
 

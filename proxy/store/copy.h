@@ -10,7 +10,8 @@ struct copy_progress {
     int64_t total;
 };
 
-/* Blocks, and needs no loop. It is one transaction, and the source is left as it was. Returns false, with a
- * sentence in `error`, if the target did not get it all. */
+/* Blocks, and needs no loop. It is one transaction, and marks the source as moved. Returns false, with a
+ * sentence in `error`, if the target did not get it all; the source is then as it was, unless that is in
+ * doubt. */
 MUST_USE bool store_copy(const char *folder, struct secret url, void (*report)(struct copy_progress progress),
                          struct buffer *error);

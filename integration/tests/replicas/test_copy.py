@@ -10,6 +10,7 @@ import pytest
 
 from harness import answer, run_postern, stall
 from harness.postgres import PASSWORD
+from harness.released import released_binary
 from harness.runs import list_runs, submit
 
 from .fleet import on_postgresql, seen_from, states
@@ -104,6 +105,7 @@ def test_a_target_that_is_in_use_or_not_empty_is_refused(stopped, shared_store, 
     assert "a Postern is using it" in refusal(stopped, shared_store)
     user.stop()
     assert copy(stopped, shared_store).returncode == 0
+    (stopped / "MOVED").unlink()
     assert "not empty" in refusal(stopped, shared_store)
     assert len(list_runs(user.restart())) == 1
 
@@ -115,6 +117,74 @@ def test_a_failure_halfway_leaves_nothing(stopped, cluster, shared_store):
     assert "1 of 1 runs" in message and "invalid byte sequence" in message and "Nothing was copied" in message
     assert cluster.sql("SELECT count(*) FROM pg_namespace WHERE nspname = 'postern'", shared_store) == ["0"]
     assert (stopped / "postern.db").read_bytes() == before
+
+
+def start_refusal(postern, folder):
+    result = run_postern("serve", "--config", postern.configure(store=folder).config_path)
+    assert result.returncode == 1, result.stderr
+    return result.stderr
+
+
+def test_the_source_is_marked_as_moved_until_its_user_takes_that_back(postern, stopped, cluster, shared_store):
+    assert copy(stopped, shared_store).returncode == 0
+    assert "delete the file MOVED" in start_refusal(postern, stopped)
+    with cluster.new_store() as another:
+        assert "was moved" in refusal(stopped, another)
+    (stopped / "MOVED").unlink()
+    assert states(postern.start(store=stopped)) == {"failed": 1}
+
+
+def test_a_commit_whose_answer_is_lost_leaves_only_one_store_in_use(postern, stopped, relay, shared_store, replica):
+    relay.lose_commit(after=b"setval")
+    assert "running this again tells which" in refusal(stopped, relay.reroute(shared_store))
+    assert "cut off at its very end" in start_refusal(postern, stopped)
+    assert "that one is complete" in refusal(stopped, shared_store)
+    assert states(replica()) == {"failed": 1}
+
+
+def test_a_copy_that_was_cut_off_before_its_commit_is_made_again(postern, stopped, shared_store, replica):
+    (stopped / "MOVING").touch()
+    assert copy(stopped, shared_store).returncode == 0
+    assert "was moved" in start_refusal(postern, stopped)
+    assert states(replica()) == {"failed": 1}
+
+
+def test_a_commit_that_fails_leaves_no_mark(postern, stopped, cluster, shared_store, replica):
+    replica().stop()
+    cluster.sql("CREATE FUNCTION no() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN RAISE 'not today'; END$$;"
+                "CREATE CONSTRAINT TRIGGER no AFTER INSERT ON postern.runs INITIALLY DEFERRED"
+                " FOR EACH ROW EXECUTE FUNCTION no()", shared_store)
+    assert "not today. Nothing was copied" in refusal(stopped, shared_store)
+    assert states(postern.start(store=stopped)) == {"failed": 1}
+
+
+def test_every_table_and_sequence_is_carried(stopped, cluster, shared_store):
+    """A table that this store has no use for gets a row that is made up."""
+    with contextlib.closing(sqlite3.connect(stopped / "postern.db")) as database, database:
+        names = database.execute("SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite%'")
+        tables = {name for name, in names} - {"leases", "holdings", "pauses"}
+        for table in tables:
+            kinds = [kind for kind, in database.execute("SELECT type FROM pragma_table_info(?)", [table])]
+            values = ", ".join({"TEXT": "'x'", "BLOB": "x'00'"}.get(kind, "7") for kind in kinds)
+            database.execute(f"INSERT INTO {table} SELECT {values} WHERE NOT EXISTS (SELECT 1 FROM {table})")
+        counts = {table: database.execute(f"SELECT count(*) FROM {table}").fetchone()[0] for table in tables}
+        sequences = database.execute("UPDATE sqlite_sequence SET seq = 1000").rowcount
+    result = copy(stopped, shared_store)
+    assert result.returncode == 0, result.stderr
+    assert {table: int(*cluster.sql(f"SELECT count(*) FROM postern.{table}", shared_store)) for table in tables} == counts
+    assert cluster.sql("SELECT last_value FROM pg_sequences", shared_store) == ["1000"] * sequences
+
+
+def test_a_folder_of_the_release_is_copied_and_then_refused_by_it(api, postern, folder, shared_store, replica):
+    postern.binary = released_binary()
+    (run := submit(postern.start(store=folder), body="sent", key="known")).end()
+    postern.stop()
+    assert "password authentication" in refusal(folder, shared_store.replace(PASSWORD, PASSWORD + "x"))
+    postern.restart().stop()
+    assert copy(folder, shared_store).returncode == 0
+    assert submit(replica(), body="sent", key="known").id == run.id
+    assert not postern.try_launch()
+    postern.wait_for_exit(1)
 
 
 def test_wrong_operands_are_explained(stopped, shared_store):

@@ -2,6 +2,7 @@
 
 #include "policy/settings/location.h"
 #include "proxy/store/format/migrate.h"
+#include "proxy/store/format/moved.h"
 
 /* A URL is never shown, as it may hold a password. */
 void database_explain(struct secret location, const char *cause, struct buffer *error)
@@ -24,8 +25,12 @@ struct database *database_unless_failed(struct database *database, struct secret
 
 struct database *database_connect(struct secret location, struct buffer *cause)
 {
-    return location_is_url(location) ? postgres_open(location, cause)
-                                     : sqlite_open(location.revealed.data, cause);
+    if (location_is_url(location))
+        return postgres_open(location, cause);
+    struct database *database = sqlite_open(location.revealed.data, cause);
+    if (database)
+        moved_refuse(database, location.revealed.data);
+    return database;
 }
 
 void database_prepare(struct database *database)
