@@ -30,3 +30,10 @@ enum exposure {
     EXPOSURE_SAFE = 1,   /* it may have, and the run was then safe to repeat */
     EXPOSURE_UNSAFE = 2, /* it may have, and only an operator may send the run again */
 };
+
+/* Whether the caller that handed a run over waits for its answer. These are stored as well. */
+enum awaiting {
+    AWAITED_NOT = 0,
+    AWAITED_A_WHILE = 1, /* Prefer: respond-async, wait=N */
+    AWAITED_TO_END = 2,  /* "async": "wait" */
+};

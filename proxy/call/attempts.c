@@ -48,6 +48,7 @@ void attempts_amend(struct attempts *attempts, const struct outcome *outcome, st
     attempts->last = *outcome;
     attempts->detail = detail.length ? arena_copy(arena, detail) : (struct slice){0};
     attempts->outcome_unknown = outcome_is_unknown(attempts->outcome_unknown, outcome);
+    attempts->history.progress.lost_an_ask |= attempts->outcome_unknown;
     attempts->records[attempts->history.ask_count - 1] =
         (struct ask_record){attempts->started_at, loop_now() - attempts->started, outcome_own_status(outcome),
                             outcome->fault, outcome_treated_as(outcome)};
@@ -70,5 +71,6 @@ struct call_history call_history_with_cut_ask(struct call_history history, wall_
     asks[history.ask_count++] = (struct ask_record){.start = start, .fault = FAULT_OUTCOME_UNKNOWN};
     history.asks = asks;
     history.progress.attempts++;
+    history.progress.lost_an_ask = true;
     return history;
 }

@@ -8,7 +8,8 @@
 struct call_progress {
     struct retry_state retry;
     int attempts;
-    bool counted; /* in a window */
+    bool counted;     /* in a window */
+    bool lost_an_ask; /* as `outcome_unknown` below, but over all of a run's stints */
 };
 
 /* What a run keeps from one call_start() to the next: that, and the asks for its audit record. */

@@ -10,6 +10,7 @@
 #include "policy/value/gzip.h"
 #include "policy/value/memory.h"
 #include "proxy/ask/ask.h"
+#include "proxy/call/excerpt.h"
 #include "proxy/call/judging.h"
 #include "proxy/call/passage.h"
 #include "proxy/io/random.h"
@@ -105,6 +106,7 @@ struct call {
     struct ask *ask;        /* under way, or the last one */
     struct ask *answered;   /* the latest earlier one that got a small answer, whole, if it keeps answers */
     bool head_is_enough;    /* of the last ask: see needs_only_head() */
+    bool owes_excerpt;      /* likewise: it has an answer, of which `excerpts` has not heard */
     enum fault_code unread; /* likewise: see struct treatment */
     struct judging *judging;
     struct attempts attempts;
@@ -179,8 +181,22 @@ static void stop_waiting(struct call *call)
         leave_limiter(call);
 }
 
+/* Of an ask that has failed. Its body may lag behind its head, so this comes as late as it can. */
+static void give_excerpt(struct call *call)
+{
+    if (!call->owes_excerpt)
+        return;
+    call->owes_excerpt = false;
+    const struct excerpt_keeper *keeper = call->request.excerpts;
+    SCOPED(arena_release) struct arena arena = {0};
+    struct slice text = excerpt_of(call->ask, call->request.route, keeper->most_bytes, &arena);
+    if (text.length)
+        keeper->keep(keeper->owner, call->attempts.history.progress.attempts, text);
+}
+
 static void drop_ask(struct call *call)
 {
+    give_excerpt(call);
     signing_cancel(&call->signing);
     struct ask *ask = call->ask;
     call->ask = NULL;
@@ -354,6 +370,7 @@ static enum step count_outcome(struct call *call, const struct outcome *outcome)
 {
     observe_ask(&call->observed, outcome, loop_now() - call->attempts.started);
     met(call, outcome, outcome->fault ? call->ask->detail : (struct slice){0});
+    call->owes_excerpt = call->request.excerpts && call->ask->answer.status;
     return STEP_JUDGE;
 }
 
@@ -366,7 +383,7 @@ static bool is_stored_event(const struct call *call)
 static bool needs_only_head(const struct call *call)
 {
     const struct answer_head *answer = &call->ask->answer;
-    return is_stored_event(call) && status_is_success(answer->status) &&
+    return is_stored_event(call) && status_is_success(answer->status) && !call->request.awaited &&
            !treat_needs_body(&call->policy->treat, answer->status, &answer->headers);
 }
 
@@ -758,6 +775,8 @@ static enum step step_treat(struct call *call)
 static enum step tell_repeating(struct call *call, enum repeat_reason reason)
 {
     observe_repeat(&call->observed, reason);
+    if (call->ask && call->ask->ended)
+        give_excerpt(call);
     if (call->events->repeating)
         call->events->repeating(call->owner);
     return STEP_WAIT;
@@ -937,7 +956,8 @@ static bool is_expected(const struct call *call)
     const struct expectation *expect = &call->policy->expect;
     if (expect->given)
         return statuses_has(&expect->statuses, call->attempts.last.status);
-    return !call->manner->collects || status_is_success(call->attempts.last.status);
+    bool takes_any = !call->manner->collects || (call->request.awaited == AWAITED_TO_END && !is_page(call));
+    return takes_any || status_is_success(call->attempts.last.status);
 }
 
 static void stop_quoting(struct timer *timer)
@@ -1033,6 +1053,15 @@ static enum step step_stream(struct call *call)
     return finish_answer(call, false);
 }
 
+static enum run_wait reason_to_park(const struct call *call)
+{
+    if (call->verdict.pause_ms)
+        return WAIT_FOR_PAUSE;
+    if (call->verdict.reason == REPEAT_UNAUTHORIZED)
+        return WAIT_FOR_TOKEN;
+    return call->attempts.history.progress.retry.repeats ? WAIT_FOR_REPEAT : WAIT_FOR_REDELIVERY;
+}
+
 static enum step step_park(struct call *call)
 {
     assert(call->manner->waits_in_store && call->verdict.action == VERDICT_PARK);
@@ -1045,6 +1074,7 @@ static enum step step_park(struct call *call)
     observe_repeat(&call->observed, call->verdict.reason);
     call->result.ending = CALL_PARKED;
     call->result.wait_ms = call->verdict.wait_ms;
+    call->result.parked_for = reason_to_park(call);
     call->result.fault = (struct fault){.code = call->attempts.last.fault, .detail = call->attempts.detail};
     return STEP_END;
 }
@@ -1157,6 +1187,9 @@ static enum step step_end(struct call *call)
     call->step = STEP_OVER;
     if (call->manner->keeps_answers && !result->answer)
         show_earlier_answer(call);
+    call->owes_excerpt &= result->ending != CALL_ANSWERED || call->attempts.last.status >= 400;
+    give_excerpt(call);
+    call->attempts.history.progress.lost_an_ask |= call->attempts.outcome_unknown;
     show_history(call);
 
     result->may_have_acted = may_have_acted(
@@ -1279,6 +1312,7 @@ void call_free(struct call *call)
     if (call->receipt.serial && call->manner->has_caller)
         environment_give_back(call->connection->environment, call->receipt);
     timer_stop(&call->deadline);
+    call->owes_excerpt &= !status_is_success(call->attempts.last.status);
     drop_ask(call);
     ask_free(call->answered);
     stop_waiting(call);
@@ -1333,6 +1367,17 @@ bool call_may_have_acted(const struct call *call)
         return may_have_acted(&call->ask->outcome, ANSWER_LOST);
     bool asks_again = call->verdict.action != VERDICT_ACCEPT || call->attempts.last.status == 401;
     return may_have_acted(&call->attempts.last, asks_again ? ANSWER_HEEDED : ANSWER_LOST);
+}
+
+enum run_wait call_waits_for(const struct call *call)
+{
+    if (call->step == STEP_QUEUE)
+        return connection_queue_wait(call->connection);
+    if (call->step == STEP_JUDGE && timer_is_running(&call->timer))
+        return WAIT_FOR_REPEAT;
+    if (call->waiter.credentials)
+        return WAIT_FOR_TOKEN;
+    return call->step == STEP_ADMIT && !call->going_on.run ? WAIT_FOR_WINDOW : WAIT_NONE;
 }
 
 struct call_history call_history(const struct call *call, struct arena *arena)

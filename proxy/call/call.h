@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include "policy/runs/state.h"
+#include "policy/runs/waiting.h"
 #include "proxy/call/attempts.h"
 #include "proxy/observe/observer.h"
 #include "proxy/registry/pin.h"
@@ -14,6 +16,14 @@ enum call_kind {
     CALL_DIRECT,
     CALL_PAGE, /* of a direct walk */
     CALL_RUN,  /* or a page of one */
+};
+
+/* Takes the start of the answer to each failed ask, once. It may be called from inside call_free(), and may
+ * not touch the call. `attempt` counts as the call's progress does. */
+struct excerpt_keeper {
+    void (*keep)(void *owner, int attempt, struct slice text);
+    void *owner;
+    size_t most_bytes;
 };
 
 /* The struct is copied; what it points to is borrowed until the call is freed. */
@@ -33,6 +43,8 @@ struct call_request {
     struct call_history history; /* a run's, so far */
     span_ms key_age_ms;          /* since a run's first claim */
     bool follows_doubt;          /* the API may have acted on an earlier ask of the run */
+    enum awaiting awaited;       /* of a run */
+    const struct excerpt_keeper *excerpts; /* or NULL */
 };
 
 enum call_ending {
@@ -60,6 +72,7 @@ struct call_result {
     bool may_have_acted; /* on the last ask */
     bool leaves_doubt;   /* the same, of any ask */
     span_ms wait_ms;
+    enum run_wait parked_for;
     struct call_progress progress;
     const struct ask_record *asks; /* the earlier ones too */
     size_t ask_count;
@@ -106,6 +119,9 @@ void call_pause(struct call *call);
 void call_resume(struct call *call);
 /* Whether the call is unsafe and has an ask on the wire, which freeing it now would leave unknown. */
 bool call_may_have_acted(const struct call *call);
+
+/* What keeps it from asking; WAIT_NONE if nothing does. */
+enum run_wait call_waits_for(const struct call *call);
 
 /* As freeing the call now would leave it: an ask that is on the wire counts as cut. */
 struct call_history call_history(const struct call *call, struct arena *arena);

@@ -20,9 +20,8 @@ struct shared_record {
 static void (*store_record)(struct slice connection, wall_ms at, struct slice line);
 static struct map shared_records[FAULT_CODES]; /* each by connection */
 
-static void write_ask(struct buffer *out, const struct ask_record *ask)
+void audit_describe_ask(struct buffer *out, const struct ask_record *ask)
 {
-    json_write_raw(out, NULL, SLICE("{"));
     json_write_time(out, "start", ask->start);
     json_write_integer(out, "durationMs", ask->duration_ms);
     if (ask->status)
@@ -31,7 +30,6 @@ static void write_ask(struct buffer *out, const struct ask_record *ask)
         json_write_integer(out, "treatedAs", ask->treated_as);
     if (ask->fault != FAULT_NONE)
         json_write_text(out, "fault", slice_of(fault_kind(ask->fault)->code));
-    buffer_append(out, SLICE("}"));
 }
 
 static void write_call(struct buffer *out, const struct audit_record *record)
@@ -56,8 +54,11 @@ static void write_record(struct buffer *out, const struct audit_record *record)
     write_call(out, record);
     json_write_text(out, "idempotencyKey", record->idempotency_key);
     json_write_raw(out, "asks", SLICE("["));
-    for (size_t i = 0; i < record->ask_count; i++)
-        write_ask(out, &record->asks[i]);
+    for (size_t i = 0; i < record->ask_count; i++) {
+        json_write_raw(out, NULL, SLICE("{"));
+        audit_describe_ask(out, &record->asks[i]);
+        buffer_append(out, SLICE("}"));
+    }
     buffer_append(out, SLICE("]"));
 }
 

@@ -24,6 +24,9 @@ void audit_write_shared(const struct audit_record *record);
 /* The line that `log.calls` adds for every call. */
 void audit_log_call(const struct audit_record *record);
 
+/* Writes the members that a record has for an ask, without the braces. */
+void audit_describe_ask(struct buffer *out, const struct ask_record *ask);
+
 /* Every record also goes to `sink`, as JSON on one line with no line feed, unless it is NULL. */
 void audit_set_sink(void (*sink)(struct slice connection, wall_ms at, struct slice line));
 /* Writes the shared records that are still being counted. */

@@ -71,3 +71,14 @@ span_ms connection_run_wait(const struct connection *connection)
     span_ms pause = limiter_paused_for(connection->state->limiter);
     return GREATER(GREATER(circuit, window), pause);
 }
+
+enum run_wait connection_queue_wait(const struct connection *connection)
+{
+    const struct limiter *limiter = connection->state->limiter;
+    struct limiter_statistics asks = limiter_statistics(limiter);
+    if (limiter_paused_for(limiter))
+        return WAIT_FOR_PAUSE;
+    if (asks.under_way >= connection->settings->max_connections)
+        return WAIT_FOR_MAX_CONNECTIONS;
+    return asks.queued ? WAIT_FOR_PACE : WAIT_NONE;
+}

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "policy/delivery/circuit.h"
+#include "policy/runs/waiting.h"
 #include "policy/share/conduct.h"
 #include "proxy/ask/limiter.h"
 #include "proxy/auth/credentials.h"
@@ -22,6 +23,7 @@ struct connection_state {
     TAILQ_HEAD(, call) waiting; /* calls that must stop waiting to send when the circuit opens */
     struct conduct conduct;
     struct portion direct_calls; /* of `limits.calls` */
+    int64_t awaiting_callers;    /* who wait for a run that they have handed over */
     bool runs_await_room;        /* under `maxConnections` */
 };
 
@@ -50,3 +52,5 @@ void connection_free(struct connection *connection);
 
 /* How long until a new run would get past its circuit, window and pause; 0 if one would now. */
 span_ms connection_run_wait(const struct connection *connection);
+/* What the asks in its queue wait for, or what one that came now would; WAIT_NONE if that is nothing. */
+enum run_wait connection_queue_wait(const struct connection *connection);

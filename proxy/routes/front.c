@@ -35,7 +35,8 @@ static void describe_call(struct caller *caller, bool *has_own_headers)
     caller->key = forward_callers_key(&caller->headers, route->policy);
     caller->key_is_callers = caller->key.length > 0;
     if (!caller->key_is_callers) {
-        struct uuid key = random_key();
+        /* A run can then be found by its key with no index of such keys. */
+        struct uuid key = caller->run ? caller->id : random_key();
         caller->key = arena_copy(&caller->arena, uuid_slice(&key));
     }
 }

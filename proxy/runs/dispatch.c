@@ -25,6 +25,13 @@ static bool may_start(void)
     return !dispatcher.stopped && !stints_are_stuck() && lease_term();
 }
 
+enum run_wait dispatch_waits_for(void)
+{
+    if (dispatcher.stopped)
+        return WAIT_FOR_RESTART;
+    return may_start() ? WAIT_NONE : WAIT_FOR_STORE;
+}
+
 static void on_claimed(struct store_job *job)
 {
     struct store_claim *claim = &dispatcher.claim;

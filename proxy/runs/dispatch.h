@@ -11,5 +11,8 @@ void dispatch_survey(void);
 /* Something that kept runs from starting may have changed. */
 void dispatch_soon(void);
 
+/* What keeps every run from starting here; WAIT_NONE if nothing does. */
+enum run_wait dispatch_waits_for(void);
+
 /* From now on no run starts. */
 void dispatch_stop(void);

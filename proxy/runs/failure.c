@@ -1,6 +1,8 @@
 #include "proxy/runs/failure.h"
 
-#include "proxy/runs/packing.h"
+#include "proxy/observe/observer.h"
+#include "proxy/registry/registry.h"
+#include "proxy/runs/history.h"
 
 void failure_report(const struct stored_run *run)
 {
@@ -15,7 +17,7 @@ void failure_report(const struct stored_run *run)
         .key = run->key,
     };
     SCOPED(arena_release) struct arena arena = {0};
-    struct call_history history = unpack_history(run->progress, &arena);
+    struct call_history history = history_unpack(run, &arena).call;
     span_ms age = wall_now() - run->created_at;
     observe_run_fault(&observed, &(struct report){
                                      .fault = run->fault,

@@ -1,4 +1,5 @@
-/* A run's headers and progress as the store keeps them: lines of text, which any version can read. */
+/* A run's headers, and those of its answer, as the store keeps them: lines of text, which any version can
+ * read. */
 #pragma once
 
 #include "proxy/call/call.h"
@@ -11,8 +12,3 @@ struct headers unpack_headers(struct slice packed, struct arena *arena);
 struct slice pack_answer_headers(const struct call_result *result, const struct route *route,
                                  struct arena *arena);
 struct headers unpack_answer_headers(struct slice packed, struct slice base, struct arena *arena);
-
-/* Keeps the latest hundred asks, so that a run that is parked again and again does not grow. */
-struct slice pack_history(const struct call_history *history, struct arena *arena);
-/* The empty slice is a history that has not begun. */
-struct call_history unpack_history(struct slice packed, struct arena *arena);

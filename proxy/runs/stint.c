@@ -7,9 +7,11 @@
 #include "proxy/runs/announce.h"
 #include "proxy/runs/bulk.h"
 #include "proxy/runs/failure.h"
+#include "proxy/runs/history.h"
 #include "proxy/runs/packing.h"
 #include "proxy/store/clock.h"
 #include "proxy/store/lease.h"
+#include "proxy/store/runs/excerpts.h"
 #include "proxy/store/runs/parts.h"
 #include "proxy/store/runs/sweep.h"
 #include "proxy/walk/page.h"
@@ -22,8 +24,10 @@ struct stint {
     struct route route;
 
     struct call_history history; /* of the call, or of this page */
-    int64_t earlier_attempts;    /* those of earlier pages */
-    span_ms key_age_ms;          /* when the stint began */
+    struct run_past past;
+    struct excerpt_keeper excerpts;
+    int64_t earlier_attempts; /* those of earlier pages */
+    span_ms key_age_ms;       /* when the stint began */
     enum exposure exposure;
     bool ask_is_noted; /* a crash would count the ask that is under way, or the next */
 
@@ -68,7 +72,9 @@ static struct stint *stint_new(const struct stored_run *run)
     stint->route = route_restore(registry_current()->router, stint->run.connection, stint->run.function,
                                  stint->run.method, stint->run.target, &stint->arena);
     stint->pin = pin_route(&stint->route);
-    stint->history = unpack_history(run->progress, &stint->arena);
+    struct run_history history = history_unpack(run, &stint->arena);
+    stint->history = history.call;
+    stint->past = history.past;
     stint->earlier_attempts = run->attempts - stint->history.progress.attempts;
     stint->key_age_ms = store_now() - run->first_claimed_at;
     stint->exposure = run->exposure;
@@ -174,13 +180,18 @@ static void drop(struct stint *stint)
 
 static void save_page(struct stint *stint, const struct page_result *result);
 
-static struct standing standing_of(const struct stint *stint, const struct call_history *history,
-                                   struct arena *arena)
+static struct standing standing_of(const struct stint *stint, const struct call_history *call, bool ends_page,
+                                   enum run_wait wait, struct arena *arena)
 {
+    int64_t attempts = stint->earlier_attempts + call->progress.attempts;
+    struct run_history history = {stint->past, *call};
+    if (ends_page)
+        history = (struct run_history){.past = history_past(&history, arena)};
     return (struct standing){
-        .attempts = stint->earlier_attempts + history->progress.attempts,
-        .progress = pack_history(history, arena),
+        .attempts = attempts,
+        .progress = history_pack(&history, &stint->run, attempts, arena),
         .exposure = stint->exposure,
+        .wait = wait,
     };
 }
 
@@ -235,11 +246,9 @@ static void submit(struct stint *stint, struct store_save save)
     const struct stored_run *run = &stint->run;
     save.job.done = on_saved;
     save.run = run;
-    save.standing = standing_of(stint, &stint->history, &stint->arena);
+    save.standing = standing_of(stint, &stint->history, save.has_page, save.standing.wait, &stint->arena);
     save.lane = lane_name((struct lane){run->connection, run->function, stint->history.progress.counted},
                           &stint->arena);
-    if (save.has_page || save.state == RUN_DONE)
-        save.standing.progress = (struct slice){0};
     stint->save = save;
     stint->bulk = (struct bulk){store_save_bytes(&save), run->connection, on_bulk_turn};
     if (stint->in_slot && stint->bulk.bytes > (int64_t)BULK_BYTES) {
@@ -317,6 +326,7 @@ static void save_call(struct stint *stint, const struct call_result *result)
     case CALL_PARKED:
         /* The clock is rounded down, so one more keeps a park from ending early. */
         save.state = result->wait_ms ? RUN_PARKED : RUN_QUEUED;
+        save.standing.wait = result->parked_for;
         save.at = time_after(save.at + (result->wait_ms > 0), result->wait_ms);
         break;
     case CALL_HELD:
@@ -341,7 +351,8 @@ static void save_page(struct stint *stint, const struct page_result *result)
     const struct walk_step *step = &result->step;
     struct saved_answer status_only = {.status = result->call.answer->status,
                                        .treated_as = result->call.treated_as};
-    stint->history = (struct call_history){.progress.attempts = result->call.progress.attempts};
+    stint->history = (struct call_history){
+        {.attempts = result->call.progress.attempts}, result->call.asks, result->call.ask_count};
     stint->exposure = EXPOSURE_NONE;
     submit(stint,
            (struct store_save){
@@ -391,7 +402,7 @@ static void write_note(struct stint *stint, const struct call_history *history, 
     note->stored = (struct store_note){
         .job.done = on_noted,
         .run = &stint->run,
-        .standing = standing_of(stint, history, &note->arena),
+        .standing = standing_of(stint, history, false, asking ? WAIT_NONE : WAIT_FOR_REPEAT, &note->arena),
         .asking = asking,
     };
     stint->ask_is_noted = asking != EXPOSURE_NONE;
@@ -438,6 +449,12 @@ static void on_page_ended(void *owner, const struct page_result *result)
     save_page(owner, result);
 }
 
+static void keep_excerpt(void *owner, int attempt, struct slice text)
+{
+    const struct stint *stint = owner;
+    store_excerpt(&stint->run, (struct excerpt){stint->past.total + attempt, text});
+}
+
 static void start(struct stint *stint)
 {
     static const struct call_events call_events = {.ended = on_call_ended,
@@ -449,6 +466,7 @@ static void start(struct stint *stint)
                                                    .sending = on_sending,
                                                    .repeating = on_repeating};
     const struct stored_run *run = &stint->run;
+    stint->excerpts = (struct excerpt_keeper){keep_excerpt, stint, ASK_EXCERPT_BYTES};
     const struct call_request request = {
         .kind = CALL_RUN,
         .pin = stint->pin,
@@ -461,6 +479,8 @@ static void start(struct stint *stint)
         .history = stint->history,
         .key_age_ms = stint->key_age_ms,
         .follows_doubt = run->exposure != EXPOSURE_NONE,
+        .awaited = run->awaited,
+        .excerpts = &stint->excerpts,
     };
     /* A walk that has begun stays one, or a reload could end it as `done` with only some of its rows. */
     if (stint->route.function && (stint->route.function->paginate.type != PAGING_NONE || run->pages)) {
@@ -561,12 +581,25 @@ void stint_give_back(const struct stored_run *run)
     requeue(stint, run->former_due_at);
 }
 
-void stint_revoke(const struct stored_run *run)
+static struct stint *stint_of(const struct stored_run *run)
 {
     struct stint *stint = NULL;
     TAILQ_FOREACH (stint, &in_slots, link)
         if (stint->run.number == run->number)
             break;
+    return stint;
+}
+
+bool stint_waits_for(const struct stored_run *run, enum run_wait *wait)
+{
+    const struct stint *stint = stint_of(run);
+    *wait = stint && call_of(stint) ? call_waits_for(call_of(stint)) : WAIT_NONE;
+    return stint != NULL;
+}
+
+void stint_revoke(const struct stored_run *run)
+{
+    struct stint *stint = stint_of(run);
     if (stint)
         drop(stint);
     else if (run->former_state == RUN_RUNNING)

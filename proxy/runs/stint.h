@@ -32,6 +32,9 @@ void stints_match_claims(const int64_t *numbers, size_t count);
 /* Cuts every stint short, and saves where it stands. */
 void stints_interrupt(void);
 
+/* False if the run is in no slot here. */
+MUST_USE bool stint_waits_for(const struct stored_run *run, enum run_wait *wait);
+
 int64_t stints_in_slots(void);
 /* How many of those have been there for OVERDUE_MS. `next_at` is when one more will have, or NEVER. */
 int64_t stints_overdue(mono_ms *next_at);

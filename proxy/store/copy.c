@@ -22,6 +22,7 @@ static const struct {
 } row_names[] = {
     {"parts", "parts of bodies and datasets"},
     {"seen", "cursors of walks"},
+    {"excerpts", "answers to failed asks"},
     {"audit", "audit records"},
     {"chains", "refresh tokens"},
     {"tokens", "refresh tokens of Postern 0.1"},

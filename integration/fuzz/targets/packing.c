@@ -3,6 +3,7 @@
 
 #include "integration/fuzz/example.h"
 #include "integration/fuzz/input.h"
+#include "proxy/runs/history.h"
 
 static void check_answer(const struct headers *headers, bool knows_key, struct arena *arena)
 {
@@ -23,12 +24,13 @@ static void check_answer(const struct headers *headers, bool knows_key, struct a
 /* Whatever is in the store, reading and saving it once gives a form that then stays as it is. */
 static void check_history(struct slice stored, struct arena *arena)
 {
-    struct call_history history = unpack_history(stored, arena);
-    assert(history.progress.attempts >= 0 && history.progress.retry.repeats >= 0);
-    struct slice packed = pack_history(&history, arena);
-    struct call_history again = unpack_history(packed, arena);
-    assert(again.ask_count == LESSER(history.ask_count, 100));
-    assert(slice_equals(pack_history(&again, arena), packed));
+    struct stored_run run = {.progress = stored};
+    struct run_history history = history_unpack(&run, arena);
+    assert(history.call.progress.attempts >= 0 && history.call.progress.retry.repeats >= 0);
+    run.progress = history_pack(&history, &run, 0, arena);
+    struct run_history again = history_unpack(&run, arena);
+    assert(again.call.ask_count == LESSER(history.call.ask_count, 100));
+    assert(slice_equals(history_pack(&again, &run, 0, arena), run.progress));
 }
 
 void fuzz(struct slice input, struct arena *arena)

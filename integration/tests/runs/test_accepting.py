@@ -21,7 +21,8 @@ def test_a_run_is_answered_202_before_the_api_answers(api, postern, store):
     age = datetime.datetime.now(datetime.timezone.utc) - datetime.datetime.fromisoformat(run.pop("createdAt"))
     assert abs(age.total_seconds()) < 60
     assert run == {"id": run["id"], "connection": "api", "function": None, "state": "queued", "attempts": 0,
-                   "treatedAs": None,
+                   "treatedAs": None, "tenant": None, "method": "POST", "path": "/orders", "order": None,
+                   "waitingFor": "slot", "outcomeUnknown": False, "endedAt": None,
                    "status": None, "fault": None, "idempotencyKey": api.wait_for(1).key, "wakeAt": None,
                    "pages": 0, "items": 0, "kept": None}
     assert postern.get(reply.headers["Location"]).json()["state"] == "running"

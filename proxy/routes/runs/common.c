@@ -6,6 +6,7 @@
 #include "policy/routing/query.h"
 #include "proxy/registry/registry.h"
 #include "proxy/routes/refusal.h"
+#include "proxy/runs/hindrance.h"
 #include "proxy/store/clock.h"
 #include "proxy/store/store.h"
 
@@ -37,7 +38,7 @@ void refuse_unknown_run(struct caller *caller)
                 "No run has this id. It may have been deleted, or kept for all of runs.keepMs.");
 }
 
-static bool may_reach(const struct caller *caller, struct slice connection)
+bool may_reach(const struct caller *caller, struct slice connection)
 {
     return caller->own_connection.length == 0 || slice_equals(caller->own_connection, connection);
 }
@@ -92,25 +93,35 @@ static void add_status_or_null(cJSON *json, const char *name, int status)
         cJSON_AddNullToObject(json, name);
 }
 
-cJSON *run_to_json(const struct stored_run *run)
+cJSON *run_to_json(const struct stored_run *run, enum run_wait wait)
 {
     cJSON *json = cJSON_CreateObject();
     json_add_text(json, "id", run->id);
     json_add_text(json, "connection", run->connection);
+    add_text_or_null(json, "tenant", run->tenant);
     add_text_or_null(json, "function", run->function);
+    json_add_text(json, "method", run->method);
+    json_add_text(json, "path", target_path(run->target));
     cJSON_AddStringToObject(json, "state", run_state_name(run->state));
+    add_text_or_null(json, "waitingFor", slice_of(run_wait_name(wait)));
     json_add_integer(json, "attempts", run->attempts);
     add_status_or_null(json, "status", run->status);
     add_status_or_null(json, "treatedAs", run->treated_as);
     add_text_or_null(json, "fault", slice_of(run->fault ? fault_kind(run->fault)->code : NULL));
     if (run->detail.length)
         json_add_text(json, "detail", run->detail);
+    cJSON_AddBoolToObject(json, "outcomeUnknown", run_leaves_doubt(run));
     json_add_text(json, "idempotencyKey", run->key);
+    add_text_or_null(json, "order", run->order);
     json_add_time(json, "createdAt", run->created_at);
     if (run->state == RUN_PARKED)
         json_add_time(json, "wakeAt", store_to_wall(run->due_at));
     else
         cJSON_AddNullToObject(json, "wakeAt");
+    if (run->finished_at)
+        json_add_time(json, "endedAt", run->finished_at);
+    else
+        cJSON_AddNullToObject(json, "endedAt");
     json_add_integer(json, "pages", run->pages);
     json_add_integer(json, "items", run->items);
     cJSON_AddRawToObject(json, "kept", run->kept.length ? run->kept.data : "null");
@@ -123,7 +134,7 @@ void reply_with_run(struct caller *caller, int status, const struct stored_run *
     if (status == 202)
         headers_add(&headers, &caller->arena, SLICE("Location"),
                     ARENA_JOIN(&caller->arena, SLICE("/_runs/"), run->id));
-    caller_reply_json(caller, status, &headers, run_to_json(run));
+    caller_reply_json(caller, status, &headers, run_to_json(run, hindrance_of(run).wait));
 }
 
 struct slice read_parameter(struct caller *caller, const char *name)

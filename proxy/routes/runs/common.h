@@ -12,6 +12,7 @@ extern const struct caller_events forget_caller;
 PRINTF_LIKE(3, 4) void refuse_with(struct caller *caller, enum fault_code code, const char *format, ...);
 void refuse_unknown_run(struct caller *caller);
 /* To a connection's own listener, the runs of others do not exist. */
+bool may_reach(const struct caller *caller, struct slice connection);
 bool is_found_for(const struct caller *caller, const struct store_lookup *lookup);
 /* Once for a request, so that those who stall on one connection's runs keep nobody from another's. */
 void charge_to_connection(struct caller *caller, const struct stored_run *run);
@@ -20,7 +21,7 @@ MUST_USE bool may_hold_memory(struct caller *caller);
 /* Whether there is a caller left, and `job` went well. A caller whose job failed is refused here. */
 MUST_USE bool may_respond(struct caller *caller, const struct store_job *job);
 
-cJSON *run_to_json(const struct stored_run *run);
+cJSON *run_to_json(const struct stored_run *run, enum run_wait wait);
 /* A 202 also says where the run is. */
 void reply_with_run(struct caller *caller, int status, const struct stored_run *run);
 
@@ -40,6 +41,9 @@ struct slice read_parameter(struct caller *caller, const char *name);
 void runs_route_show(struct caller *caller, struct slice id);
 void runs_route_response(struct caller *caller, struct slice id);
 void runs_route_items(struct caller *caller, struct slice id);
+void runs_route_asks(struct caller *caller, struct slice id);
+void runs_route_request(struct caller *caller, struct slice id);
+void runs_route_request_body(struct caller *caller, struct slice id);
 void runs_route_replay(struct caller *caller, struct slice id);
 void runs_route_remove(struct caller *caller, struct slice id);
 void runs_route_list(struct caller *caller);

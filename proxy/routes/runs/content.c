@@ -1,19 +1,10 @@
 /* GET /_runs/ID/response and GET /_runs/ID/items. */
 #include <inttypes.h>
-#include <stdlib.h>
 
-#include "policy/value/memory.h"
 #include "proxy/routes/runs/common.h"
 #include "proxy/routes/runs/download.h"
+#include "proxy/routes/runs/fetch.h"
 #include "proxy/runs/packing.h"
-
-struct fetch {
-    struct store_lookup lookup;
-    struct caller *caller;
-    bool partial;  /* what is there will do */
-    int64_t after; /* of items */
-    int64_t limit;
-};
 
 /* The way to the run's connection, in the form that the caller used. */
 static struct slice base_for(struct caller *caller, const struct stored_run *run)
@@ -45,13 +36,8 @@ static void send_response(struct caller *caller, const struct stored_run *run,
                     run->status, answer->length);
         return;
     }
-    if (answer->length > (int64_t)answer->body.length) {
-        download_parts(caller, run->status, headers, reading_of(run, answer->series, answer->length));
-        return;
-    }
-    struct buffer body = {0};
-    buffer_append(&body, answer->body);
-    caller_reply(caller, run->status, &headers, &body);
+    download_body(caller, run->status, headers, answer->body,
+                  reading_of(run, answer->series, answer->length));
 }
 
 static struct headers items_headers(struct caller *caller, const struct stored_run *run)
@@ -70,14 +56,8 @@ static void send_items(struct caller *caller, const struct stored_run *run, int6
     download_parts(caller, 200, items_headers(caller, run), rows);
 }
 
-static void respond(const struct fetch *fetch)
+static void respond(const struct fetch *fetch, const struct store_lookup *lookup)
 {
-    const struct store_lookup *lookup = &fetch->lookup;
-    if (!is_found_for(fetch->caller, lookup)) {
-        refuse_unknown_run(fetch->caller);
-        return;
-    }
-    charge_to_connection(fetch->caller, &lookup->run);
     if (lookup->with_answer)
         send_response(fetch->caller, &lookup->run, &lookup->answer, fetch->partial);
     else if (fetch->partial)
@@ -86,38 +66,19 @@ static void respond(const struct fetch *fetch)
         download_dataset(fetch->caller, items_headers(fetch->caller, &lookup->run), &lookup->run);
 }
 
-static void on_looked(struct store_job *job)
-{
-    struct fetch *fetch = OWNER_OF(job, struct fetch, lookup.job);
-    if (may_respond(fetch->caller, job))
-        respond(fetch);
-    arena_release(&fetch->lookup.arena);
-    free(fetch);
-}
-
-static void look_up(struct fetch wanted, struct slice id)
-{
-    struct fetch *fetch = NEW(struct fetch);
-    *fetch = wanted;
-    fetch->lookup.job.done = on_looked;
-    fetch->lookup.id = arena_copy(&fetch->lookup.arena, id);
-    caller_wait(fetch->caller, &forget_caller, &fetch->caller);
-    store_lookup(&fetch->lookup);
-}
-
 void runs_route_response(struct caller *caller, struct slice id)
 {
-    struct fetch fetch = {.caller = caller, .lookup.with_answer = true};
+    struct fetch fetch = {.caller = caller, .with_answer = true, .respond = respond};
     if (read_flag(caller, "partial", &fetch.partial))
-        look_up(fetch, id);
+        fetch_run(fetch, id);
 }
 
 void runs_route_items(struct caller *caller, struct slice id)
 {
-    struct fetch fetch = {.caller = caller, .limit = INT64_MAX};
+    struct fetch fetch = {.caller = caller, .respond = respond, .limit = INT64_MAX};
     if (!read_flag(caller, "partial", &fetch.partial) || !read_number(caller, "after", 0, &fetch.after) ||
         !read_number(caller, "limit", 0, &fetch.limit))
         return;
     fetch.partial |= read_parameter(caller, "after").length || read_parameter(caller, "limit").length;
-    look_up(fetch, id);
+    fetch_run(fetch, id);
 }

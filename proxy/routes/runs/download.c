@@ -207,6 +207,18 @@ void download_parts(struct caller *caller, int status, struct headers headers, s
     start(download);
 }
 
+void download_body(struct caller *caller, int status, struct headers headers, struct slice in_row,
+                   struct store_reading reading)
+{
+    if (reading.end > (int64_t)in_row.length) {
+        download_parts(caller, status, headers, reading);
+        return;
+    }
+    struct buffer body = {0};
+    buffer_append(&body, in_row);
+    caller_reply(caller, status, &headers, &body);
+}
+
 void download_dataset(struct caller *caller, struct headers headers, const struct stored_run *run)
 {
     if (has_ended_short(run)) {

@@ -13,13 +13,16 @@ struct runs_route {
 };
 
 static const struct runs_route routes[] = {
-    {"GET", "", "state, connection, after, limit", .handle_all = runs_route_list},
+    {"GET", "", "state, connection, idempotencyKey, order, after, limit", .handle_all = runs_route_list},
     {"DELETE", "", "state, connection", .handle_all = runs_route_delete_many},
     {"POST", "/replay", "connection, unsafe", .handle_all = runs_route_replay_many},
     {"GET", "", "", .handle_one = runs_route_show},
     {"DELETE", "", "only", .handle_one = runs_route_remove},
     {"GET", "/response", "partial", .handle_one = runs_route_response},
     {"GET", "/items", "after, limit, partial", .handle_one = runs_route_items},
+    {"GET", "/asks", "", .handle_one = runs_route_asks},
+    {"GET", "/request", "", .handle_one = runs_route_request},
+    {"GET", "/request/body", "", .handle_one = runs_route_request_body},
     {"POST", "/replay", "", .handle_one = runs_route_replay},
 };
 

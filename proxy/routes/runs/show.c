@@ -6,6 +6,7 @@
 #include "policy/value/memory.h"
 #include "proxy/io/seats.h"
 #include "proxy/routes/runs/common.h"
+#include "proxy/runs/hindrance.h"
 #include "proxy/runs/waiters.h"
 
 enum {
@@ -125,7 +126,7 @@ static cJSON *listing_to_json(const struct store_listing *stored, struct arena *
     cJSON *json = cJSON_CreateObject();
     cJSON *runs = cJSON_AddArrayToObject(json, "runs");
     for (size_t i = 0; i < list->count; i++)
-        cJSON_AddItemToArray(runs, run_to_json(&list->items[i]));
+        cJSON_AddItemToArray(runs, run_to_json(&list->items[i], hindrance_of(&list->items[i]).wait));
     if (stored->has_more)
         json_add_text(json, "next", arena_format(arena, "%" PRId64, list->items[list->count - 1].number));
     else
@@ -168,6 +169,8 @@ void runs_route_list(struct caller *caller)
         return;
     struct listing *listing = NEW(struct listing);
     filter.connection = arena_copy(&listing->stored.runs.arena, filter.connection);
+    filter.key = arena_copy(&listing->stored.runs.arena, read_parameter(caller, "idempotencyKey"));
+    filter.order = arena_copy(&listing->stored.runs.arena, read_parameter(caller, "order"));
     listing->stored.job.done = on_listed;
     listing->stored.filter = filter;
     listing->stored.limit = LESSER(limit, LARGEST_LIMIT);

@@ -72,7 +72,8 @@ static void move_step(struct database *database, int64_t after, int64_t last)
             "INSERT INTO runs (" UNCHANGED ", page_count, item_count, finished_at, key_digest, answer_body)"
             " SELECT " UNCHANGED ", pages, items,"
             " ended_at - (SELECT skew FROM ledger ORDER BY clock DESC LIMIT 1),"
-            " CASE WHEN key_digest IS NOT NULL THEN sha256(idempotency_key) END, " ESCAPED("answer_body")
+            " substr(sha256(idempotency_key), 1, CASE WHEN key_digest IS NULL THEN 16 ELSE 32 END), "
+            ESCAPED("answer_body")
             " FROM runs_1 WHERE " IN_STEP("number"),
             values, COUNT_OF(values));
     sql_run(database,

@@ -29,6 +29,10 @@ static const struct definition tables[] = {
         " order_place BIGINT,"         /* while it is unfinished; 0 once its turn has come */
         " on_end TEXT NOT NULL DEFAULT ''," /* see runs/on_end.h */
         " former_owner BIGINT,"             /* if it was ended while it was running */
+        " awaited BIGINT NOT NULL DEFAULT 0,"
+        " tether BIGINT," /* see runs/tether.h */
+        " noted_wait BIGINT NOT NULL DEFAULT 0,"
+        " replays BIGINT NOT NULL DEFAULT 0,"
         " lane TEXT NOT NULL,"
         " owner BIGINT,"                     /* while it is running */
         " fence BIGINT NOT NULL DEFAULT 0,"  /* counts its claims */
@@ -46,7 +50,7 @@ static const struct definition tables[] = {
         " answer_series BIGINT,"
         " answer_length BIGINT,"
         " answer_bytes BIGINT,"
-        " key_digest {bytes},"   /* if the key is the caller's */
+        " key_digest {bytes},"   /* if the key is the caller's; see runs/find.h for the rest */
         " order_digest {bytes}," /* the SHA-256 of its order key alone */
         " method TEXT NOT NULL,"
         /* The rest are sealed. */
@@ -59,7 +63,7 @@ static const struct definition tables[] = {
         " answer_headers {bytes},"
         " answer_body {bytes}) {churning}"}, /* unless it is in parts */
 
-    /* Rows of these three go with their run: see runs/erase.h. All bytes are sealed. */
+    /* Rows of these go with their run: see runs/erase.h. All bytes are sealed. */
     {2, "CREATE TABLE requests ("
         " run {key},"
         " digest {bytes}," /* of the function, method, target and body, if the key is the caller's */
@@ -68,6 +72,8 @@ static const struct definition tables[] = {
     /* A part holds the bytes or rows of its series from `start` up to, but not including, `stop`. */
     {1, "CREATE TABLE parts (run BIGINT NOT NULL, series BIGINT NOT NULL, start BIGINT NOT NULL,"
         " stop BIGINT NOT NULL, content {bytes} NOT NULL, PRIMARY KEY (run, series, stop))"},
+    {2, "CREATE TABLE excerpts (run BIGINT NOT NULL, ask BIGINT NOT NULL, excerpt {bytes} NOT NULL,"
+        " PRIMARY KEY (run, ask))"},
     /* The cursors and URLs that a walk has met. */
     {1, "CREATE TABLE seen (run BIGINT NOT NULL, digest BIGINT NOT NULL, PRIMARY KEY (run, digest))"},
 
@@ -115,6 +121,7 @@ static const struct definition indexes[] = {
     {2, "CREATE INDEX runs_waiting ON runs (lane, due_at, number) WHERE due_at IS NOT NULL"},
     {2, "CREATE INDEX runs_unfinished ON runs (began_at) WHERE began_at IS NOT NULL"},
     {2, "CREATE INDEX runs_ended ON runs (ended_at) WHERE ended_at IS NOT NULL"},
+    {2, "CREATE INDEX runs_tethered ON runs (tether) WHERE tether IS NOT NULL AND state < 3"},
     {2, "CREATE INDEX runs_by_order ON runs (order_digest, number) WHERE order_digest IS NOT NULL"},
     {2, "CREATE INDEX runs_in_line ON runs (order_line, order_place, number) WHERE order_place IS NOT NULL"},
 

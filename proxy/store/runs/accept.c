@@ -74,8 +74,8 @@ static void insert_run(struct database *database, struct store_accept *accept)
     const struct stored_run *run = &accept->run;
     SQL(database,
         "INSERT INTO runs (state, id, connection, tenant, function_name, lane, created_at, began_at, due_at,"
-        " safe, bytes, body_length, key_digest, method, idempotency_key, target)"
-        " VALUES (" QUEUED ", $1, $2, $3, $4, $5, $6, $7, $7, $8, $9, $10, $11, $12, $13, $14)"
+        " safe, bytes, body_length, key_digest, method, idempotency_key, target, awaited, tether)"
+        " VALUES (" QUEUED ", $1, $2, $3, $4, $5, $6, $7, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16)"
         " ON CONFLICT (key_digest, connection, tenant) WHERE key_digest IS NOT NULL DO NOTHING",
         sql_text(run->id), sql_text(run->connection), sql_text(run->tenant), sql_text(run->function),
         sql_text(accept->lane), sql_integer(run->created_at), sql_integer(run->due_at),
@@ -83,7 +83,8 @@ static void insert_run(struct database *database, struct store_accept *accept)
         sql_if(run->body_length >= 0, sql_integer(run->body_length)),
         sql_if(accept->key_is_callers, sql_bytes(digest_slice(&accept->key_digest))), sql_text(run->method),
         run_sealed(database, run, "idempotency_key", run->key),
-        run_sealed(database, run, "target", run->target));
+        run_sealed(database, run, "target", run->target), sql_integer(run->awaited),
+        sql_if(accept->tethered, sql_integer(ledger_owner())));
     sql_count_changed(database, &accept->inserted);
 }
 

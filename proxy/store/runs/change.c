@@ -10,7 +10,7 @@
  * turn comes. */
 #define REPLAY(now)                                                                                \
     "UPDATE runs SET state = " QUEUED ", began_at = " now ", due_at = " now ", lane = " FIRST_LANE \
-    ", attempts = 0, fault = NULL, detail = NULL, progress = NULL"                                 \
+    ", attempts = 0, fault = NULL, detail = NULL, replays = replays + 1, tether = NULL"            \
     ", exposure = CASE WHEN exposure = " EXPOSED_SAFELY " THEN exposure ELSE " EXPOSED_NOT " END"
 
 /* A run whose connection is missing is judged when that is back, and it is claimed. */

@@ -8,7 +8,8 @@
 /* Foreign keys would do the same, at the price of a check for every row that is added. */
 #define DELETE_FROM(table) \
     "DELETE FROM " table " WHERE run {among} SELECT CAST(value AS BIGINT) FROM {listed}($1{as_json}) {end}"
-static const char *const belongings[] = {DELETE_FROM("requests"), DELETE_FROM("parts"), DELETE_FROM("seen")};
+static const char *const belongings[] = {DELETE_FROM("requests"), DELETE_FROM("parts"), DELETE_FROM("seen"),
+                                         DELETE_FROM("excerpts")};
 
 int64_t erase_deleted(struct database *database)
 {

@@ -1,5 +1,7 @@
 #include "proxy/store/runs/lookup.h"
 
+#include "proxy/store/runs/find.h"
+
 /* A key can be as long as a head. */
 #define LISTED_TEXT_BYTES (2 * MIB)
 
@@ -31,9 +33,29 @@ static void find_answer(struct database *database, struct store_job *job)
     answer->series = sql_take_integer(database);
 }
 
+static void take_request(struct database *database, struct store_job *job)
+{
+    struct store_lookup *lookup = OWNER_OF(job, struct store_lookup, job);
+    lookup->found = sql_next(database);
+    if (lookup->found)
+        run_take_whole(database, &lookup->run, &lookup->arena);
+    if (lookup->found && lookup->run.unopened)
+        sql_fail_unopened(database);
+}
+
+static void find_request(struct database *database, struct store_job *job)
+{
+    const struct store_lookup *lookup = OWNER_OF(job, struct store_lookup, job);
+    SQL(database, "SELECT " RUN_WHOLE " FROM runs WHERE id = $1", sql_text(lookup->id));
+    sql_take_later(database, take_request, job);
+}
+
 void store_lookup(struct store_lookup *lookup)
 {
-    store_submit(&lookup->job, STORE_READ, lookup->with_answer ? find_answer : find_summary);
+    if (lookup->with_request)
+        store_submit(&lookup->job, STORE_READ, find_request);
+    else
+        store_submit(&lookup->job, STORE_READ, lookup->with_answer ? find_answer : find_summary);
 }
 
 /* The index by connection is in order within each state, so the first few of each are merged. */
@@ -57,7 +79,9 @@ static void list(struct database *database, struct store_job *job)
     struct store_listing *listing = OWNER_OF(job, struct store_listing, job);
     const struct run_filter *filter = &listing->filter;
     int64_t limit = listing->limit + 1; /* to learn whether there are more */
-    if (filter->by_state)
+    if (filter->key.length || filter->order.length)
+        find_by_keys(database, filter, limit);
+    else if (filter->by_state)
         SQL_FILTERED(database, filter, "SELECT " RUN_SUMMARY " FROM runs WHERE ", " ORDER BY number LIMIT $4",
                      sql_integer(limit));
     else if (filter->connection.length)
@@ -70,7 +94,7 @@ static void list(struct database *database, struct store_job *job)
            text_bytes < LISTED_TEXT_BYTES) {
         struct stored_run *run = run_list_add(&listing->runs);
         run_take_summary(database, run, &listing->runs.arena);
-        text_bytes += run->key.length + run->detail.length + run->cursor.length;
+        text_bytes += run->key.length + run->target.length + run->detail.length + run->cursor.length;
     }
 }
 

@@ -15,10 +15,11 @@ struct stored_answer {
 struct store_lookup {
     struct store_job job;
     struct slice id;
-    bool with_answer;
+    bool with_answer; /* at most one of these */
+    bool with_request;
 
     bool found;
-    struct stored_run run; /* its summary; with the answer, its history */
+    struct stored_run run; /* its summary; with the answer, its history; with the request, all of it */
     struct stored_answer answer;
     struct arena arena; /* the owner releases it */
 };
@@ -30,7 +31,10 @@ struct run_filter {
     bool by_state;
     enum run_state state;
     struct slice connection; /* empty for all */
+    struct slice tenant;     /* likewise */
     int64_t after;           /* a run's number */
+    struct slice key;        /* these two are only for a list */
+    struct slice order;
 };
 
 /* For the store's thread: runs a statement with the condition of a filter by state between `before` and

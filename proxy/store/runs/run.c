@@ -72,6 +72,13 @@ static void take_summary(struct database *database, struct stored_run *run, stru
     run->not_before = sql_take_integer(database);
     run->finished_at = sql_take_integer(database);
     run->on_end = take_copy(database, arena);
+    run->method = take_copy(database, arena);
+    run->target = try_sealed(database, run, "target", arena);
+    run->asking = (enum exposure)sql_take_integer(database);
+    run->exposure = (enum exposure)sql_take_integer(database);
+    run->awaited = (enum awaiting)sql_take_integer(database);
+    run->noted_wait = (enum run_wait)sql_take_integer(database);
+    run->counted = lane_named(sql_take_bytes(database)).counted;
 }
 
 void run_take_summary(struct database *database, struct stored_run *run, struct arena *arena)
@@ -84,14 +91,14 @@ void run_take_summary(struct database *database, struct stored_run *run, struct 
 void run_take_history(struct database *database, struct stored_run *run, struct arena *arena)
 {
     take_summary(database, run, arena);
-    run->method = take_copy(database, arena);
-    run->target = try_sealed(database, run, "target", arena);
     run->progress = try_sealed(database, run, "progress", arena);
     /* No run is claimed before it is accepted, so its key may then seem older than it is, but never younger.
      */
     struct sql_value claimed_at = sql_take(database);
     run->first_claimed_at =
         claimed_at.type == SQL_NULL ? store_from_wall(run->created_at) : claimed_at.integer;
+    run->former_due_at = sql_take_integer(database);
+    run->replays = sql_take_integer(database);
 }
 
 void run_take_whole(struct database *database, struct stored_run *run, struct arena *arena)
@@ -100,13 +107,15 @@ void run_take_whole(struct database *database, struct stored_run *run, struct ar
     run->former_state = run_take_state(database);
     run->fence = sql_take_integer(database);
     run->began_at = sql_take_integer(database);
-    run->former_due_at = sql_take_integer(database);
-    run->asking = (enum exposure)sql_take_integer(database);
-    run->exposure = (enum exposure)sql_take_integer(database);
     run->answer_bytes = sql_take_integer(database);
     run->body_length = sql_take_integer_or(database, -1);
     run->headers = try_sealed(database, run, "headers", arena);
     run->body = try_sealed(database, run, "body", arena);
+}
+
+bool run_leaves_doubt(const struct stored_run *run)
+{
+    return run->state != RUN_DONE && (run->exposure || (run->state == RUN_CANCELLED && run->asking));
 }
 
 struct stored_run run_copy(const struct stored_run *run, struct arena *arena)

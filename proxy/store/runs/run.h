@@ -4,6 +4,7 @@
 #include "policy/paging/position.h"
 #include "policy/runs/state.h"
 #include "policy/runs/times.h"
+#include "policy/runs/waiting.h"
 #include "proxy/store/seal/sealed.h"
 
 /* The numbers of `enum run_state` and `enum exposure`, for SQL. */
@@ -52,20 +53,24 @@ struct stored_run {
     store_ms not_before;   /* 0 unless it was delayed */
     wall_ms finished_at;   /* 0 while it is unfinished, and for one that failed under format 1 */
     struct slice on_end;   /* see on_end.h */
-
-    /* What its audit record needs besides. */
     struct slice method;
     struct slice target;
+    enum exposure asking;
+    enum exposure exposure;
+    enum awaiting awaited;
+    enum run_wait noted_wait; /* why its last stint parked it, or waits in place */
+    bool counted;             /* as in its lane */
+
+    /* What its audit record needs besides. */
     struct slice progress;     /* the store does not look into this or the headers */
     store_ms first_claimed_at; /* or, where that was not recorded, when it was accepted */
+    store_ms former_due_at;
+    int64_t replays;
 
     /* What carrying it out needs besides. */
     enum run_state former_state;
     int64_t fence;
     store_ms began_at;
-    store_ms former_due_at;
-    enum exposure asking;
-    enum exposure exposure;
     int64_t answer_bytes;
     struct slice headers;
     int64_t body_length; /* -1 if there is no body and none was declared */
@@ -77,10 +82,10 @@ struct stored_run {
     "number, id, connection, tenant, function_name, idempotency_key, state, attempts, status, treated_as," \
     " fault, detail, created_at, due_at, page_count, item_count, walk_cursor, order_key, order_line, "     \
     "order_place,"                                                                                         \
-    " not_before, finished_at, on_end"
-#define RUN_HISTORY RUN_SUMMARY ", method, target, progress, first_claimed_at"
-#define RUN_WHOLE                                                                                 \
-    RUN_HISTORY ", former_state, fence, began_at, former_due_at, asking, exposure, answer_bytes," \
+    " not_before, finished_at, on_end, method, target, asking, exposure, awaited, noted_wait, lane"
+#define RUN_HISTORY RUN_SUMMARY ", progress, first_claimed_at, former_due_at, replays"
+#define RUN_WHOLE                                                \
+    RUN_HISTORY ", former_state, fence, began_at, answer_bytes," \
                 " body_length, " OF_REQUEST("headers") ", " OF_REQUEST("body")
 #define OF_REQUEST(column) "(SELECT " column " FROM requests WHERE run = number)"
 
@@ -97,6 +102,9 @@ enum run_state run_take_state(struct database *database);
 void run_take_summary(struct database *database, struct stored_run *run, struct arena *arena);
 void run_take_history(struct database *database, struct stored_run *run, struct arena *arena);
 void run_take_whole(struct database *database, struct stored_run *run, struct arena *arena);
+
+/* Whether the API may have acted on a run that is not done. An ask that is under way does not count yet. */
+bool run_leaves_doubt(const struct stored_run *run);
 
 /* The same run, with its text in `arena`. */
 struct stored_run run_copy(const struct stored_run *run, struct arena *arena);

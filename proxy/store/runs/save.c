@@ -14,10 +14,12 @@ enum {
 static void write_note(struct database *database, struct store_job *job)
 {
     struct store_note *note = OWNER_OF(job, struct store_note, job);
-    SQL(database, "UPDATE runs SET attempts = $4, progress = $5, exposure = $6, asking = $7" STILL_CLAIMED,
+    SQL(database,
+        "UPDATE runs SET attempts = $4, progress = $5, exposure = $6, asking = $7, noted_wait = "
+        "$8" STILL_CLAIMED,
         CLAIM_OF(note->run), sql_integer(note->standing.attempts),
         run_sealed(database, note->run, "progress", note->standing.progress),
-        sql_integer(note->standing.exposure), sql_integer(note->asking));
+        sql_integer(note->standing.exposure), sql_integer(note->asking), sql_integer(note->standing.wait));
     sql_count_changed(database, &note->written);
 }
 
@@ -64,14 +66,15 @@ static int64_t growth(const struct store_save *save)
     return answer_bytes(save) - save->run->answer_bytes + page_bytes;
 }
 
-#define END_CLAIM                                                                                     \
-    "UPDATE runs SET owner = NULL, asking = " EXPOSED_NOT ", attempts = $4,"                          \
-    " progress = coalesce($5, progress), exposure = $6,"                                              \
-    " state = $7, lane = $8, due_at = $9, began_at = $10, ended_at = $11, fault = $12, detail = $13," \
-    " page_count = $14, item_count = $15, walk_cursor = coalesce($16, walk_cursor), bytes = bytes + $17"
+#define END_CLAIM                                                                                          \
+    "UPDATE runs SET owner = NULL, asking = " EXPOSED_NOT ", attempts = $4,"                               \
+    " progress = coalesce($5, progress), exposure = $6,"                                                   \
+    " state = $7, lane = $8, due_at = $9, began_at = $10, ended_at = $11, fault = $12, detail = $13,"      \
+    " page_count = $14, item_count = $15, walk_cursor = coalesce($16, walk_cursor), bytes = bytes + $17, " \
+    "noted_wait = $18"
 #define WITH_ANSWER                                                                                       \
-    ", answer_series = fence, status = $18, treated_as = $19, answer_headers = $20, answer_length = $21," \
-    " answer_body = $22, answer_bytes = $23"
+    ", answer_series = fence, status = $19, treated_as = $20, answer_headers = $21, answer_length = $22," \
+    " answer_body = $23, answer_bytes = $24"
 
 enum {
     ANSWER_VALUES = 6
@@ -98,6 +101,7 @@ static void end_claim(struct database *database, struct store_save *save)
         sql_integer(run->items + save->page.count),
         sql_if(save->has_page, run_sealed(database, run, "walk_cursor", save->page.cursor)),
         sql_integer(growth(save)),
+        sql_integer(save->standing.wait),
 
         sql_integer(answer->status),
         sql_integer(answer->treated_as),

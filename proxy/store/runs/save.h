@@ -11,6 +11,7 @@ struct standing {
     int64_t attempts;
     struct slice progress;
     enum exposure exposure;
+    enum run_wait wait;
 };
 
 struct store_note {

@@ -1,0 +1,69 @@
+#include "proxy/runs/hindrance.h"
+
+#include "proxy/registry/registry.h"
+#include "proxy/runs/dispatch.h"
+#include "proxy/runs/stint.h"
+#include "proxy/store/clock.h"
+
+static struct hindrance longer(struct hindrance a, struct hindrance b)
+{
+    return b.least_ms > a.least_ms ? b : a;
+}
+
+/* Of the waits that have a known end, the one that ends last. */
+static struct hindrance timed_hindrance(const struct stored_run *run, const struct connection *connection)
+{
+    const struct connection_state *state = connection->state;
+    struct hindrance found = {0};
+    if (run->not_before)
+        found = longer(found, (struct hindrance){WAIT_FOR_NOT_BEFORE, run->not_before - store_now()});
+    /* Format 1 did not record what had parked a run. */
+    if (run->state == RUN_PARKED && !run->blocked && run->attempts)
+        found = longer(found, (struct hindrance){run->noted_wait ? run->noted_wait : WAIT_FOR_REDELIVERY,
+                                                 run->due_at - store_now()});
+    if (found.wait || run->blocked)
+        return found;
+    found = longer(found, (struct hindrance){WAIT_FOR_CIRCUIT, circuit_wait(&state->circuit, loop_now())});
+    found = longer(found, (struct hindrance){WAIT_FOR_PAUSE, limiter_paused_for(state->limiter)});
+    if (run->counted)
+        return found;
+    const struct rate *window = &connection->settings->environment->window;
+    return longer(
+        found, (struct hindrance){WAIT_FOR_WINDOW, environment_wait(connection->environment, window, true)});
+}
+
+static enum run_wait untimed_wait(const struct stored_run *run, const struct connection *connection)
+{
+    if (run->blocked)
+        return WAIT_FOR_ORDER;
+    if (connection->state->circuit.state != CIRCUIT_CLOSED)
+        return WAIT_FOR_CIRCUIT; /* its probe is under way */
+    enum run_wait wait = dispatch_waits_for();
+    if (!wait)
+        wait = connection_queue_wait(connection);
+    return wait ? wait : WAIT_FOR_SLOT;
+}
+
+/* Of a run in another replica's slot, only what that has noted is known. */
+static enum run_wait wait_in_slot(const struct stored_run *run)
+{
+    enum run_wait wait = WAIT_NONE;
+    if (stint_waits_for(run, &wait))
+        return wait;
+    return run->noted_wait == WAIT_FOR_REPEAT && !run->asking ? WAIT_FOR_REPEAT : WAIT_NONE;
+}
+
+struct hindrance hindrance_of(const struct stored_run *run)
+{
+    if (run_is_finished(run->state))
+        return (struct hindrance){0};
+    if (run->state == RUN_RUNNING)
+        return (struct hindrance){wait_in_slot(run)};
+    const struct settings *all = registry_current()->settings;
+    const struct connection_settings *settings = settings_connection(all, run->connection);
+    if (!settings_policy(all, run->connection, run->function))
+        return (struct hindrance){settings ? WAIT_FOR_FUNCTION : WAIT_FOR_CONNECTION};
+    const struct connection *connection = registry_connection(settings);
+    struct hindrance timed = timed_hindrance(run, connection);
+    return timed.wait ? timed : (struct hindrance){untimed_wait(run, connection)};
+}
