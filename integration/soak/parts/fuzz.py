@@ -16,16 +16,17 @@ TARGETS = sorted(source.stem for source in FOLDER.glob("targets/*.c"))
 
 MINUTES = 5 * len(TARGETS)
 QUICK_SECONDS = 15
-QUICK_INPUTS = 8000
+# Mutations that copy what the program compared depend on its addresses, and so differ from run to run.
+REPEATABLE = ["-runs=8000", "-use_cmp=0", "-use_memmem=0", "-reload=0"]
 
 
 def fuzz(trial, name, seconds):
     programs = built("fuzz", "fuzzers").parent
     corpus = (trial.folder if trial.quick else programs) / "corpus" / name
     corpus.mkdir(parents=True, exist_ok=True)
-    length = f"-runs={QUICK_INPUTS}" if trial.quick else f"-max_total_time={max(1, round(seconds))}"
+    length = REPEATABLE if trial.quick else [f"-max_total_time={max(1, round(seconds))}"]
     result = subprocess.run(
-        [programs / f"fuzz_{name}", corpus, FOLDER / "seeds" / name, length, f"-seed={trial.seed}", "-max_len=4096",
+        [programs / f"fuzz_{name}", corpus, FOLDER / "seeds" / name, *length, f"-seed={trial.seed}", "-max_len=4096",
          "-timeout=20", "-malloc_limit_mb=64", f"-artifact_prefix={trial.folder}/{name}-"],
         stderr=subprocess.PIPE, text=True, errors="replace", check=False)
     assert result.returncode == 0, result.stderr[-6000:]
