@@ -17,20 +17,24 @@ struct route_request {
     struct slice own_connection; /* the name of the connection whose own listener it came to, if any */
     struct slice tunnel_host;    /* what the CONNECT before it named, if there was one */
     struct slice host;           /* its Host header, which counts only in a tunnel */
+    struct slice tenant;         /* its Postern-Tenant header; `data` is NULL if it has none */
 };
 
 enum route_kind {
     ROUTE_REFUSED, /* see `fault` */
     ROUTE_CALL,
-    ROUTE_RUNS,   /* `target` is what follows "/_runs" */
-    ROUTE_AUDIT,  /* `target` is what follows "/_audit" */
-    ROUTE_TUNNEL, /* a CONNECT that may go ahead; `target` is the host */
+    ROUTE_RUNS,    /* `target` is what follows "/_runs" */
+    ROUTE_AUDIT,   /* `target` is what follows "/_audit" */
+    ROUTE_TENANTS, /* `target` is what follows "/_tenants" */
+    ROUTE_TUNNEL,  /* a CONNECT that may go ahead; `target` is the host */
 };
 
 struct route {
     enum route_kind kind;
     struct fault fault;
+    /* For a tenant's call it is the pattern, until the route is pinned to the tenant's own. */
     const struct connection_settings *connection;
+    struct slice tenant; /* a valid id if the connection has tenants, and otherwise empty */
     const struct function_settings *function; /* only when it was called by name */
     const struct policy *policy;              /* the function's, a matching function's or the connection's */
     bool async;                               /* the policy's, unless that is only lent */
@@ -49,7 +53,8 @@ struct route route_find(const struct router *router, const struct route_request 
                         struct arena *arena);
 
 /* The route of a stored run under today's settings, from the names, method and target that route_find() gave
- * when it was accepted. `function` may be empty. Refused if the connection or function is gone. */
+ * when it was accepted. `function` may be empty. Refused if the connection or function is gone. Its `tenant`
+ * is left empty. */
 struct route route_restore(const struct router *router, struct slice connection, struct slice function,
                            struct slice method, struct slice target, struct arena *arena);
 

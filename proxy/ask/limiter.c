@@ -135,7 +135,7 @@ static void share_pace(struct limiter *limiter, const struct connection_settings
     if (!limiter->shared_pace) {
         struct shared_pace *shared = limiter->shared_pace = NEW(struct shared_pace);
         *shared = (struct shared_pace){.limiter = limiter, .permit.kind = ALLOWANCE_PACE};
-        allowance_open(&shared->allowance, &shared->permit, settings->name, &events);
+        allowance_open(&shared->allowance, &shared->permit, settings->part.name, &events);
         limiter->queue.permit = &shared->permit;
     }
     permit_configure(limiter->queue.permit, settings->pace);
@@ -161,7 +161,7 @@ void limiter_configure(struct limiter *limiter, const struct connection_settings
     if (settings->pause_scope != PAUSE_CONNECTION)
         shared_pause_close(&limiter->shared_pause);
     else if (share_is_open() && !limiter->shared_pause.begun)
-        shared_pause_open(&limiter->shared_pause, settings->name, on_paused_elsewhere);
+        shared_pause_open(&limiter->shared_pause, settings->part.name, on_paused_elsewhere);
     queue_configure(&limiter->queue, settings->max_connections, settings->pace);
     limiter->queue.quota.followed = settings->pace_is_auto;
     limiter->pause_scope = settings->pause_scope;
@@ -253,6 +253,13 @@ int64_t limiter_room(const struct limiter *limiter)
 span_ms limiter_paused_for(const struct limiter *limiter)
 {
     return GREATER(limiter->queue.pause.until - loop_now(), 0);
+}
+
+bool limiter_is_at_rest(struct limiter *limiter)
+{
+    struct queue *queue = &limiter->queue;
+    return !limiter_paused_for(limiter) && pace_use(&queue->pace, loop_now()).places == 0 &&
+           queue->quota.reset_at <= loop_now();
 }
 
 struct limiter_statistics limiter_statistics(const struct limiter *limiter)

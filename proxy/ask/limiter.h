@@ -51,6 +51,8 @@ void limiter_leave(struct limiter_ticket *ticket);
 int64_t limiter_room(const struct limiter *limiter);
 /* How much longer the whole connection is paused; 0 if it is not. */
 span_ms limiter_paused_for(const struct limiter *limiter);
+/* Whether it remembers no pause, spent pace or quota, so that a new one could take its place. */
+bool limiter_is_at_rest(struct limiter *limiter);
 
 struct limiter_statistics {
     int64_t under_way;

@@ -268,7 +268,8 @@ static struct credentials *make(const struct connection_settings *settings, stru
     if (!issuer)
         hold_fixed(credentials, &settings->auth);
     else if (settings->auth.grant == GRANT_REFRESH_TOKEN)
-        credentials->fetch.chain = refresh_chain_get(NO_SCOPE, settings->auth.refresh_token.value);
+        credentials->fetch.chain = refresh_chain_get(settings->pattern ? settings->tenant.number : NO_SCOPE,
+                                                     settings->auth.refresh_token.value);
     return credentials;
 }
 

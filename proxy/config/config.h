@@ -42,5 +42,10 @@ void config_reload(struct config *config);
 /* True from a bad reload until the next good one. */
 bool config_is_stale(void);
 
+/* As tenant_settings_new(). It reads no file, so it may be called on the loop. */
+MUST_USE const struct connection_settings *config_fill_pattern(const struct connection_settings *pattern,
+                                                               struct tenant_identity tenant,
+                                                               struct secret values, struct buffer *problem);
+
 /* Blocks. Reads one credential's file as config_load() does. False if it is unreadable or empty. */
 MUST_USE bool config_read_secret(const char *path, struct buffer *value);

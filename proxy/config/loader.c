@@ -5,6 +5,7 @@
 #include "certs/check.h"
 #include "policy/settings/load.h"
 #include "policy/settings/read/text.h"
+#include "policy/settings/tenant.h"
 #include "policy/value/memory.h"
 
 #define MOST_CONFIGURATION_BYTES (64 * MIB)
@@ -65,6 +66,14 @@ struct settings *loader_load(const struct config_source *source, const struct st
     struct settings *settings = settings_load(&input, errors);
     memory_give_back(); /* the document was larger than the settings */
     return settings;
+}
+
+const struct connection_settings *config_fill_pattern(const struct connection_settings *pattern,
+                                                      struct tenant_identity tenant, struct secret values,
+                                                      struct buffer *problem)
+{
+    return tenant_settings_new(pattern, tenant, values, &(struct surroundings){variable, NULL, check},
+                               problem);
 }
 
 bool config_read_secret(const char *path, struct buffer *value)

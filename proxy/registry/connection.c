@@ -5,48 +5,70 @@
 #include "policy/value/memory.h"
 #include "proxy/net/guard.h"
 
-static struct connection_state *connection_state_new(void)
+struct connection_state *connection_state_new(struct connection_state *pattern)
 {
     struct connection_state *state = NEW(struct connection_state);
+    state->references = 1;
     state->limiter = limiter_new();
     state->account = account_new();
-    state->counters = counters_new();
+    state->counters = pattern ? pattern->counters : counters_new();
+    state->pattern = pattern;
+    if (pattern)
+        pattern->references++;
     TAILQ_INIT(&state->waiting);
     return state;
 }
 
-static void connection_state_free(struct connection_state *state)
+void connection_state_free(struct connection_state *state)
 {
-    if (--state->references)
+    if (!state || --state->references)
         return;
     limiter_free(state->limiter);
     account_free(state->account);
-    counters_free(state->counters);
+    if (state->pattern)
+        connection_state_free(state->pattern);
+    else
+        counters_free(state->counters);
     buffer_release(&state->last_cause);
     free(state);
 }
 
-struct connection *connection_new(const struct connection_settings *settings,
-                                  struct environment_state *environment, const struct connection *previous)
+static void make_ready_to_ask(struct connection *connection, const struct connection *previous)
 {
-    struct connection_state *state = previous ? previous->state : connection_state_new();
-    limiter_configure(state->limiter, settings);
+    const struct connection_settings *settings = connection->settings;
+    limiter_configure(connection->state->limiter, settings);
+    connection->origin =
+        origin_get(&(struct origin_settings){&settings->base_url, &settings->tls, IDENTITY_FOR_API,
+                                             settings->http, &settings->proxy, guard_of_api(settings)});
+    connection->credentials =
+        credentials_new(settings, previous ? previous->credentials : NULL, connection->state->counters);
+    connection->signer = signer_new(settings);
+}
+
+struct connection *connection_new_in(struct connection_state *state,
+                                     const struct connection_settings *settings,
+                                     struct environment_state *environment, const struct connection *previous)
+{
     circuit_configure(&state->circuit, &settings->circuit, loop_now());
     state->references++;
     environment->references++;
     part_retain(&settings->part);
     struct connection *connection = NEW(struct connection);
     *connection = (struct connection){
-        .references = 1,
-        .settings = settings,
-        .state = state,
-        .environment = environment,
-        .origin =
-            origin_get(&(struct origin_settings){&settings->base_url, &settings->tls, IDENTITY_FOR_API,
-                                                 settings->http, &settings->proxy, guard_of_api(settings)}),
-        .credentials = credentials_new(settings, previous ? previous->credentials : NULL, state->counters),
-        .signer = signer_new(settings),
-    };
+        .references = 1, .settings = settings, .state = state, .environment = environment};
+    if (!connection_is_pattern(settings))
+        make_ready_to_ask(connection, previous);
+    return connection;
+}
+
+struct connection *connection_new(const struct connection_settings *settings,
+                                  struct environment_state *environment, const struct connection *previous)
+{
+    if (previous)
+        return connection_new_in(previous->state, settings, environment, previous);
+    struct connection_state *state = connection_state_new(NULL);
+    struct connection *connection = connection_new_in(state, settings, environment, NULL);
+    connection_state_free(state);
     return connection;
 }
 

@@ -12,7 +12,8 @@
 #include "proxy/observe/counters.h"
 #include "proxy/registry/environment.h"
 
-/* State that lasts as long as its name stays in the configuration. */
+/* State that lasts as long as its name stays in the configuration. A tenant's lasts while the tenant is in
+ * use, and for as long as it holds anything back. */
 struct connection_state {
     size_t references;
     struct circuit circuit;
@@ -25,6 +26,9 @@ struct connection_state {
     struct portion direct_calls; /* of `limits.calls` */
     int64_t awaiting_callers;    /* who wait for a run that they have handed over */
     bool runs_await_room;        /* under `maxConnections` */
+
+    struct connection_state *pattern; /* of a tenant, whose `counters` are that one's */
+    int64_t tenant_revision;          /* of the values that asks may be made with; 0 if there are none */
 };
 
 struct connection {
@@ -32,7 +36,7 @@ struct connection {
     const struct connection_settings *settings;
     struct connection_state *state;
     struct environment_state *environment;
-    struct origin *origin;
+    struct origin *origin; /* a pattern has none of these three */
     struct credentials *credentials;
     struct signer *signer;
 
@@ -47,8 +51,23 @@ struct connection {
 MUST_USE struct connection *connection_new(const struct connection_settings *settings,
                                            struct environment_state *environment,
                                            const struct connection *previous);
+/* The same for a tenant, whose state may be older than any version that is left. */
+MUST_USE struct connection *connection_new_in(struct connection_state *state,
+                                              const struct connection_settings *settings,
+                                              struct environment_state *environment,
+                                              const struct connection *previous);
 /* Gives up one reference. */
 void connection_free(struct connection *connection);
+
+/* With one reference. `pattern` is NULL unless it is a tenant's. */
+MUST_USE struct connection_state *connection_state_new(struct connection_state *pattern);
+void connection_state_free(struct connection_state *state);
+
+/* Whether it is a tenant's, and that has been changed, suspended or deleted since. */
+static inline bool connection_is_superseded(const struct connection *connection)
+{
+    return connection->settings->tenant.revision != connection->state->tenant_revision;
+}
 
 /* How long until a new run would get past its circuit, window and pause; 0 if one would now. */
 span_ms connection_run_wait(const struct connection *connection);

@@ -2,7 +2,7 @@
 
 static const struct function_settings *owner_of_policy(const struct route *route)
 {
-    if (route->policy == &route->connection->policy)
+    if (route->policy == &connection_as_configured(route->connection)->policy)
         return NULL;
     return OWNER_OF(route->policy, struct function_settings, policy);
 }
@@ -15,6 +15,16 @@ struct pin pin_route(const struct route *route)
         pin.function = owner_of_policy(route);
     }
     return pin_retain(pin);
+}
+
+void pin_tenant(struct pin *pin, struct route *route, struct connection *tenant)
+{
+    assert(tenant->settings->pattern == connection_as_configured(route->connection));
+    tenant->references++;
+    route->connection = tenant->settings;
+    route->tenant = tenant->settings->tenant.id;
+    connection_free(pin->connection);
+    pin->connection = tenant;
 }
 
 struct pin pin_retain(struct pin pin)
@@ -39,11 +49,13 @@ void pin_release(struct pin *pin)
 bool pin_is_outdated(const struct pin *pin, const struct route *route)
 {
     const struct registry *registry = registry_current();
+    if (connection_is_superseded(pin->connection))
+        return true;
     if (pin->common == registry->common)
         return false;
     SCOPED(arena_release) struct arena scratch = {0};
     struct slice function = route->function ? route->function->name : SLICE("");
     struct route now = route_restore(registry->router, route->connection->name, function, route->method,
                                      route->target, &scratch);
-    return now.connection != route->connection || now.policy != route->policy;
+    return now.connection != connection_as_configured(route->connection) || now.policy != route->policy;
 }

@@ -13,6 +13,9 @@ struct pin {
 
 /* Keeps alive all the settings that `route` points to. It must have been found in this turn of the loop. */
 MUST_USE struct pin pin_route(const struct route *route);
+/* Makes a pinned route that of one tenant of its pattern, in place of the pattern's or an earlier version's.
+ */
+void pin_tenant(struct pin *pin, struct route *route, struct connection *tenant);
 MUST_USE struct pin pin_retain(struct pin pin);
 void pin_release(struct pin *pin);
 
@@ -22,5 +25,6 @@ static inline struct account *pin_account(const struct pin *pin)
     return pin->connection->state->account;
 }
 
-/* Whether a reload has changed the connection or the function that the pinned `route` would have now. */
+/* Whether a reload has changed the connection or the function that the pinned `route` would have now, or its
+ * tenant has been changed. */
 bool pin_is_outdated(const struct pin *pin, const struct route *route);

@@ -7,6 +7,7 @@
 
 #include "policy/value/memory.h"
 #include "proxy/io/spool.h"
+#include "proxy/registry/tenants.h"
 #include "proxy/share/share.h"
 
 enum {
@@ -91,7 +92,9 @@ void registry_start_sharing(void)
     MAP_FOREACH (state, &environments, struct environment_state, by_name)
         environment_configure(state, state->settings, registry_tell_ready);
     MAP_FOREACH (connection, &connections, struct connection, by_name)
-        limiter_configure(connection->state->limiter, connection->settings);
+        if (!connection_is_pattern(connection->settings))
+            limiter_configure(connection->state->limiter, connection->settings);
+    tenants_start_sharing();
 }
 
 /* ---- Whole configurations ---- */
@@ -205,6 +208,7 @@ static void sweep_for_a_turn(struct timer *timer)
 void registry_open(struct settings *settings)
 {
     put_in_force(settings, router_new(settings));
+    tenants_open();
     for (size_t i = 0; i < settings->environment_count; i++)
         registry_environment(settings->environments[i]);
     for (size_t i = 0; i < settings->connection_count; i++)
@@ -226,6 +230,7 @@ void registry_close(void)
     struct registry *last = current;
     current = NULL;
     timer_stop(&next_sweep);
+    tenants_close();
     while (!STAILQ_EMPTY(&sweeps))
         end_first_sweep();
     MAP_FOREACH (connection, &connections, struct connection, by_name)
@@ -247,11 +252,16 @@ static void tell_ready(struct deferred *deferred)
         ready_listener((struct slice){0});
 }
 
+void registry_tell_name_ready(struct slice name)
+{
+    if (ready_listener)
+        ready_listener(name);
+}
+
 void registry_tell_connection_ready(const struct connection *connection)
 {
     connection->state->runs_await_room = false;
-    if (ready_listener)
-        ready_listener(connection->settings->name);
+    registry_tell_name_ready(connection->settings->part.name);
 }
 
 void registry_tell_ready(void)

@@ -41,10 +41,11 @@ struct connection *registry_connection(const struct connection_settings *setting
 struct environment_state *registry_environment(const struct environment_settings *settings);
 
 /* `ready` is called whenever runs that had to wait may start early: a circuit closed or lost its probe, an
- * ask left room under `maxConnections`, a window reopened, or the configuration changed. It gets the name of
- * the connection, which is empty if it may be any. */
+ * ask left room under `maxConnections`, a window reopened, or the configuration or a tenant changed. It gets
+ * the name of the connection, as "shop@acme" for a tenant, which is empty if it may be any. */
 void registry_on_ready(void (*ready)(struct slice connection));
 /* Has that called at the end of this turn, for any connection. */
 void registry_tell_ready(void);
-/* Calls it at once. */
+/* Both call it at once. */
+void registry_tell_name_ready(struct slice name);
 void registry_tell_connection_ready(const struct connection *connection);

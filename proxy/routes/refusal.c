@@ -32,3 +32,10 @@ void front_refuse(struct caller *caller, const struct fault *fault)
     }
     caller_refuse(caller, &named);
 }
+
+void refuse_for_tenant(struct caller *caller, struct tenant_found found)
+{
+    struct tenant_key key = {caller->route.connection->name, caller->route.tenant};
+    struct fault fault = tenant_fault(found, key, &caller->arena);
+    front_refuse(caller, &fault);
+}

@@ -2,6 +2,9 @@
 #pragma once
 
 #include "proxy/http/server/caller.h"
+#include "proxy/registry/tenants.h"
 
 /* Responds with `fault`, and tells the observer. */
 void front_refuse(struct caller *caller, const struct fault *fault);
+/* The same for a call whose tenant is not ready. */
+void refuse_for_tenant(struct caller *caller, struct tenant_found found);

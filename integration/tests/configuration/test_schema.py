@@ -15,7 +15,8 @@ DOCS = pathlib.Path(__file__).resolve().parents[3] / "docs"
 # What takes other settings, files or the environment to judge, and so is beyond a schema.
 BEYOND_THE_SCHEMA = re.compile(
     r"needs a store|is required when|applies only when \"(?!type)|clientId: is required|must be a name under"
-    r"|must say (where|how)|the file |cannot be null|sign: needs|sign\.secret: it |can never match")
+    r"|must say (where|how)|the file |cannot be null|sign: needs|sign\.secret: it |can never match"
+    r"|cannot be a tenant's value")
 
 
 @pytest.fixture(scope="module")

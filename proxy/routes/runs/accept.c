@@ -4,6 +4,7 @@
 
 #include "policy/message/same_request.h"
 #include "policy/value/memory.h"
+#include "proxy/routes/refusal.h"
 #include "proxy/routes/runs/common.h"
 #include "proxy/routes/runs/route.h"
 #include "proxy/runs/changes.h"
@@ -61,6 +62,9 @@ static void respond(struct caller *caller, const struct store_accept *accept)
     case ACCEPT_DISK_FULL:
         refuse_with(caller, FAULT_STORE_UNAVAILABLE, "The store's disk is full.");
         break;
+    case ACCEPT_UNKNOWN_TENANT:
+        refuse_for_tenant(caller, (struct tenant_found){TENANT_UNKNOWN});
+        break;
     case ACCEPT_UNREADABLE:
         refuse_with(caller, FAULT_STORE_UNAVAILABLE, "The request's temporary file could not be read.");
         break;
@@ -87,6 +91,7 @@ static struct stored_run describe(struct caller *caller)
     return (struct stored_run){
         .id = uuid_slice(&caller->id),
         .connection = route->connection->name,
+        .tenant = route->tenant,
         .function = route->function ? route->function->name : (struct slice){0},
         .key = caller->key,
         .state = RUN_QUEUED,

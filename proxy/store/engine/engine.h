@@ -15,6 +15,7 @@ enum sql_word {
     SQL_WORD_WIDE,
     SQL_WORD_LOCK,
     SQL_WORD_SKIP_LOCKED,
+    SQL_WORD_KEEP,
     SQL_WORD_AMONG,
     SQL_WORD_END_AMONG,
     SQL_WORD_NOW,

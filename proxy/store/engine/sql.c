@@ -19,6 +19,7 @@ static const struct slice spellings[SQL_WORDS] = {
     [SQL_WORD_WIDE] = SLICE_INIT("{wide}"),
     [SQL_WORD_LOCK] = SLICE_INIT("{lock}"),
     [SQL_WORD_SKIP_LOCKED] = SLICE_INIT("{skip_locked}"),
+    [SQL_WORD_KEEP] = SLICE_INIT("{keep}"),
     [SQL_WORD_AMONG] = SLICE_INIT("{among}"),
     [SQL_WORD_END_AMONG] = SLICE_INIT("{end}"),
     [SQL_WORD_NOW] = SLICE_INIT("{now}"),

@@ -9,6 +9,7 @@
  *   {wide}         ends the CREATE of a table whose rows have some kilobytes
  *   {lock}         ends a SELECT whose rows the transaction goes on to change
  *   {skip_locked}  the same, passing over rows that another replica is changing
+ *   {keep}         ends a SELECT whose rows may be changed, but not deleted, before the transaction ends
  *   {among} {end}  go around a subquery that is run once, and mean what IN does
  *   {now}          the time by the clock of a shared database, in milliseconds
  *   {as_json}      follows a parameter of text that is to be read as JSON

@@ -93,6 +93,18 @@ static const struct definition tables[] = {
         " version BIGINT NOT NULL DEFAULT 0, used_at BIGINT NOT NULL, owner BIGINT, ticket BIGINT,"
         " access_token {bytes}, access_expires_at BIGINT, PRIMARY KEY (connection, fingerprint))"},
 
+    /* `name` is "shop@acme". `suspension` says why, and is '' while it is active. The values are sealed. */
+    {2, "CREATE TABLE tenants (name TEXT PRIMARY KEY, connection TEXT NOT NULL, id TEXT NOT NULL,"
+        " number BIGINT NOT NULL, revision BIGINT NOT NULL, suspension TEXT NOT NULL, created_at BIGINT NOT "
+        "NULL,"
+        " updated_at BIGINT NOT NULL, tenant_values {bytes} NOT NULL)"},
+    /* Those that were deleted: until all that they left is erased, and then until every replica has heard. */
+    {2,
+     "CREATE TABLE former_tenants (name TEXT PRIMARY KEY, number BIGINT NOT NULL, revision BIGINT NOT NULL,"
+     " erased_at BIGINT)"},
+    /* Its one row counts the changes to tenants. See tenants/change.c. */
+    {2, "CREATE TABLE tenant_revisions (one BIGINT PRIMARY KEY, latest BIGINT NOT NULL)"},
+
     /* The truth is the sum of the rows. Each process writes its own, so that none waits for another. */
     {1, "CREATE TABLE ledger (owner BIGINT PRIMARY KEY, queued BIGINT NOT NULL, running BIGINT NOT NULL,"
         " parked BIGINT NOT NULL, done BIGINT NOT NULL, failed BIGINT NOT NULL, cancelled BIGINT NOT NULL,"
@@ -124,6 +136,14 @@ static const struct definition indexes[] = {
     {2, "CREATE INDEX runs_tethered ON runs (tether) WHERE tether IS NOT NULL AND state < 3"},
     {2, "CREATE INDEX runs_by_order ON runs (order_digest, number) WHERE order_digest IS NOT NULL"},
     {2, "CREATE INDEX runs_in_line ON runs (order_line, order_place, number) WHERE order_place IS NOT NULL"},
+
+    {2, "CREATE INDEX runs_by_tenant ON runs (tenant, connection, state, number) WHERE tenant <> ''"},
+    {2, "CREATE INDEX audit_by_tenant ON audit (tenant, at, number) WHERE tenant <> ''"},
+    {2, "CREATE INDEX tenants_by_connection ON tenants (connection, id)"},
+    {2, "CREATE INDEX tenants_suspended ON tenants (connection, id) WHERE suspension <> ''"},
+    {2, "CREATE INDEX tenants_by_revision ON tenants (revision)"},
+    {2, "CREATE INDEX former_tenants_by_revision ON former_tenants (revision)"},
+    {2, "CREATE INDEX former_tenants_by_erasure ON former_tenants (erased_at)"},
 
     {1, "CREATE INDEX audit_by_time ON audit (at, number)"},
     {1, "CREATE INDEX audit_by_connection ON audit (connection, at, number)"},

@@ -6,6 +6,7 @@
 #include "proxy/store/engine/engine.h"
 #include "proxy/store/ledger.h"
 #include "proxy/store/runs/parts.h"
+#include "proxy/store/tenants/read.h"
 
 static struct slice digest_slice(const struct digest *digest)
 {
@@ -144,9 +145,30 @@ static void finish_taking_in(struct database *database, struct store_job *job)
     }
 }
 
+static void take_tenant(struct database *database, struct store_job *job)
+{
+    OWNER_OF(job, struct store_accept, job)->acceptance =
+        sql_next(database) ? ACCEPT_NEW : ACCEPT_UNKNOWN_TENANT;
+}
+
+static void take_in_for_tenant(struct database *database, struct store_job *job)
+{
+    if (OWNER_OF(job, struct store_accept, job)->acceptance == ACCEPT_UNKNOWN_TENANT)
+        return;
+    job->then = job->follow;
+    take_in(database, job);
+}
+
+static void check_tenant(struct database *database, struct store_job *job)
+{
+    const struct stored_run *run = &OWNER_OF(job, struct store_accept, job)->run;
+    tenant_keep(database, run->connection, run->tenant, take_tenant, job);
+    job->then = take_in_for_tenant;
+}
+
 void store_accept(struct store_accept *accept)
 {
     accept->job.follow = finish_taking_in;
     accept->job.bytes = body_length(accept->body);
-    store_submit(&accept->job, STORE_SYNCED, take_in);
+    store_submit(&accept->job, STORE_SYNCED, accept->run.tenant.length ? check_tenant : take_in);
 }

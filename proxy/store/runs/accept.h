@@ -13,6 +13,7 @@ enum acceptance {
     ACCEPT_KEY_REUSED, /* `known` is the run that has this key */
     ACCEPT_OVER_LIMIT, /* of `most_bytes` */
     ACCEPT_DISK_FULL,
+    ACCEPT_UNKNOWN_TENANT,
     ACCEPT_UNREADABLE, /* the body's temporary file */
 };
 

@@ -111,6 +111,7 @@ void run_take_whole(struct database *database, struct stored_run *run, struct ar
     run->body_length = sql_take_integer_or(database, -1);
     run->headers = try_sealed(database, run, "headers", arena);
     run->body = try_sealed(database, run, "body", arena);
+    run->tenant_number = sql_take_integer_or(database, -1);
 }
 
 bool run_leaves_doubt(const struct stored_run *run)

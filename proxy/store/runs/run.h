@@ -68,6 +68,7 @@ struct stored_run {
     int64_t replays;
 
     /* What carrying it out needs besides. */
+    int64_t tenant_number; /* for tenant_find(); 0 if it has no tenant, and -1 if that has been deleted */
     enum run_state former_state;
     int64_t fence;
     store_ms began_at;
@@ -86,7 +87,10 @@ struct stored_run {
 #define RUN_HISTORY RUN_SUMMARY ", progress, first_claimed_at, former_due_at, replays"
 #define RUN_WHOLE                                                \
     RUN_HISTORY ", former_state, fence, began_at, answer_bytes," \
-                " body_length, " OF_REQUEST("headers") ", " OF_REQUEST("body")
+                " body_length, " OF_REQUEST("headers") ", " OF_REQUEST("body") ", " TENANT_NUMBER
+#define TENANT_NUMBER                                                                                        \
+    "CASE WHEN tenant = '' THEN 0 ELSE (SELECT tenants.number FROM tenants WHERE name = runs.connection || " \
+    "'@' || runs.tenant) END"
 #define OF_REQUEST(column) "(SELECT " column " FROM requests WHERE run = number)"
 
 /* For a sealed column of the run, or of its request. The second needs the run's `id`, and gives a copy. It

@@ -669,6 +669,7 @@ static const struct engine engine = {
             [SQL_WORD_LOCK] = "FOR UPDATE",
             [SQL_WORD_SKIP_LOCKED] = "FOR UPDATE SKIP LOCKED",
             /* With IN, the planner may run the subquery again for each row, and so pass its LIMIT. */
+            [SQL_WORD_KEEP] = "FOR KEY SHARE",
             [SQL_WORD_AMONG] = "= ANY (ARRAY(",
             [SQL_WORD_END_AMONG] = "))",
             [SQL_WORD_NOW] = "CAST(floor(date_part('epoch', clock_timestamp()) * 1000) AS BIGINT)",
