@@ -55,6 +55,16 @@ def submit(postern, method="POST", target="/api/orders", body=None, headers=None
     return Run(postern, reply.json()["id"])
 
 
+def ordered(postern, name, order="k", method="POST", headers=None):
+    """Hands over a call of /api/NAME with an order key."""
+    return submit(postern, method, f"/api/{name}", headers={"Postern-Order": order, **(headers or {})})
+
+
+def sent(api):
+    """The paths that the API was asked for, without their first slash."""
+    return [request.path[1:] for request in api.requests]
+
+
 def list_runs(postern, query=""):
     """The JSON of every run that the filter names, page after page."""
     runs, after = [], ""

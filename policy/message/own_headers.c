@@ -1,5 +1,6 @@
 #include "policy/message/own_headers.h"
 
+#include "policy/runs/delay.h"
 #include "policy/settings/suggest.h"
 
 #define PREFIX "Postern-"
@@ -17,14 +18,30 @@ static const char *read_timeout(struct slice value, struct own_headers *own)
     return NULL;
 }
 
+static const char *read_order(struct slice value, struct own_headers *own)
+{
+    if (own->order.length || value.length == 0 || value.length > 256)
+        return "a key of 1 to 256 bytes, and be given once";
+    own->order = value;
+    return NULL;
+}
+
+static const char *read_not_before(struct slice value, struct own_headers *own)
+{
+    return own->not_before ? "given once" : delay_read(value, own->read_at, &own->not_before);
+}
+
 /* Without PREFIX. */
 static const struct own_header {
     const char *name;
     const char *(*read)(struct slice value, struct own_headers *own);
     bool is_of_responses; /* a service that passes on a response's headers sends it back, and means nothing */
+    bool is_of_runs;
 } known[] = {
     {"Token"}, /* see access.h */
     {"Timeout-Ms", read_timeout},
+    {"Order", read_order, .is_of_runs = true},
+    {"Not-Before", read_not_before, .is_of_runs = true},
     {"Attempts", .is_of_responses = true},
     {"Fault", .is_of_responses = true},
     {"Id", .is_of_responses = true},
@@ -68,6 +85,11 @@ struct fault own_headers_read(const struct headers *headers, struct own_headers 
         const struct own_header *row = find(header->name);
         if (!row)
             return refuse_unknown(header->name, arena);
+        if (row->is_of_runs && !own->is_run)
+            return fault_make(arena, FAULT_BAD_REQUEST,
+                              PREFIX "%s is only for a call that is handed over as a run, with \"Prefer: "
+                                     "respond-async\" or the setting \"async\".",
+                              row->name);
         const char *allowed = row->read ? row->read(header->value, own) : NULL;
         if (allowed)
             return fault_make(arena, FAULT_BAD_REQUEST, PREFIX "%s must be %s.", row->name, allowed);

@@ -6,7 +6,13 @@
 
 /* What they ask for. Fields that are zero were not given. */
 struct own_headers {
+    /* These two are set before the rest are read. */
+    bool is_run;
+    wall_ms read_at;
+
     span_ms timeout_ms;
+    struct slice order;
+    wall_ms not_before;
 };
 
 /* Returns a `bad_request`, or FAULT_NONE. */

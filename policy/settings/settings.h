@@ -91,6 +91,8 @@ struct policy {
     struct statuses pause_on;
     bool async;
     struct spans redeliver_ms;
+    struct slice on_end;   /* a function's name */
+    int64_t on_end_states; /* bit `1 << state` */
 };
 
 /* A window or a pace. It is off when `limit` is 0. */
@@ -366,6 +368,7 @@ struct settings {
     struct runs_settings runs;
     struct shutdown_settings shutdown;
     struct log_settings log;
+    bool has_on_end; /* in some policy */
 
     /* Each of these is sorted by name. */
     const struct environment_settings *const *environments;

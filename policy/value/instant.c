@@ -22,16 +22,26 @@ static bool terminate(struct slice text, char copy[DATE_BYTES])
     return length == text.length;
 }
 
+/* strptime() alone would take a year of two digits, and the 31st of any month. */
+static const char *read_day(const char *date, struct tm *parts)
+{
+    const char *rest = strspn(date, "0123456789") == 4 ? strptime(date, "%Y-%m-%d", parts) : NULL;
+    struct tm normal = *parts;
+    (void)timegm(&normal);
+    return normal.tm_mday == parts->tm_mday ? rest : NULL;
+}
+
 bool instant_from_rfc3339(struct slice text, wall_ms *instant)
 {
     char date[DATE_BYTES];
     struct tm parts = {0};
-    const char *rest = terminate(text, date) ? strptime(date, "%Y-%m-%dT%H:%M:%S", &parts) : NULL;
+    const char *rest = terminate(text, date) ? read_day(date, &parts) : NULL;
+    rest = rest && *rest && strchr("Tt ", *rest) ? strptime(rest + 1, "%H:%M:%S", &parts) : NULL;
     span_ms fraction = 0;
     if (rest && *rest == '.')
         for (span_ms unit = 100; *++rest >= '0' && *rest <= '9'; unit /= 10)
             fraction += (*rest - '0') * unit;
-    rest = rest ? strptime(rest, "%z", &parts) : NULL;
+    rest = rest ? strptime(rest, *rest == 'z' ? "z" : "%z", &parts) : NULL;
     if (!rest || *rest)
         return false;
     long offset = parts.tm_gmtoff;

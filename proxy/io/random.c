@@ -7,8 +7,8 @@
 
 static const uint8_t *draw(size_t count)
 {
-    static uint8_t block[4096];
-    static size_t left;
+    static _Thread_local uint8_t block[4096];
+    static _Thread_local size_t left;
     if (left < count) {
         if (RAND_bytes(block, sizeof block) != 1)
             memory_exhausted(); /* the kernel's generator does not fail, so OpenSSL could not allocate */

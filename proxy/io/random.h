@@ -1,4 +1,4 @@
-/* Randomness for the loop's thread, drawn from OpenSSL a block at a time. */
+/* Randomness for any thread, drawn from OpenSSL a block at a time. */
 #pragma once
 
 #include "policy/value/uuid.h"

@@ -99,8 +99,10 @@ static struct fault check_request(struct caller *caller)
         return bad_request(
             "Runs and stored audit records need a store. Set \"store\" in the configuration, or "
             "pass --store.");
-    return may_have_own ? own_headers_read(&caller->headers, &caller->own, &caller->arena)
-                        : (struct fault){0};
+    if (!may_have_own)
+        return (struct fault){0};
+    caller->own = (struct own_headers){.is_run = caller->run, .read_at = wall_now()};
+    return own_headers_read(&caller->headers, &caller->own, &caller->arena);
 }
 
 static struct fault open_account(struct caller *caller)

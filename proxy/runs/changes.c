@@ -52,6 +52,19 @@ static void on_due(struct slice text)
         dispatch_expect(text, due_at);
 }
 
+static void on_queued(struct slice text)
+{
+    store_ms due_at = 0;
+    if (slice_to_number(slice_cut(&text, ' '), &due_at))
+        queued(text, due_at, due_at);
+}
+
+static void on_held(struct slice text)
+{
+    (void)text;
+    upkeep_recover();
+}
+
 static void on_changed(struct slice text)
 {
     (void)text;
@@ -67,10 +80,8 @@ static void on_reconnected(struct slice text)
 void changes_listen(void)
 {
     static struct notice_listener listeners[] = {
-        {NOTICE_DUE, on_due},
-        {NOTICE_ENDED, waiters_notify},
-        {NOTICE_CHANGED, on_changed},
-        {NOTICE_RECONNECTED, on_reconnected},
+        {NOTICE_DUE, on_due},           {NOTICE_QUEUED, on_queued},   {NOTICE_HELD, on_held},
+        {NOTICE_ENDED, waiters_notify}, {NOTICE_CHANGED, on_changed}, {NOTICE_RECONNECTED, on_reconnected},
     };
     for (size_t i = 0; i < COUNT_OF(listeners); i++)
         notice_listen(&listeners[i]);

@@ -10,5 +10,5 @@ void runs_cancelled(const struct stored_run *run, store_ms at);
 /* Its stint has left it in a new state. */
 void runs_saved(const struct stored_run *run, const struct store_save *save);
 
-/* For a shared store: hears what the other replicas announce. */
+/* Hears what the store tells of, and what other replicas announce. */
 void changes_listen(void);

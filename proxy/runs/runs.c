@@ -10,15 +10,29 @@
 #include "proxy/runs/upkeep.h"
 #include "proxy/runs/waiters.h"
 #include "proxy/store/clock.h"
+#include "proxy/store/runs/ends.h"
 #include "proxy/store/store.h"
 #include "proxy/store/tokens/naming.h"
+
+/* The store's thread reads the configuration in force when it ends a run. NULL takes it back. */
+static void lend_to_store(struct registry *registry)
+{
+    static struct registry *lent;
+    struct registry *former = lent;
+    lent = registry ? registry_retain(registry) : NULL;
+    ends_configure(lent ? lent->router : NULL);
+    if (former)
+        registry_free(former);
+}
 
 static void on_ready(struct slice connection)
 {
     backlog_lift_hold(connection);
     dispatch_soon();
-    if (!connection.length)
-        upkeep_reschedule();
+    if (connection.length)
+        return;
+    lend_to_store(registry_current());
+    upkeep_reschedule();
 }
 
 static void on_slot_freed(struct slice connection, bool was_overdue)
@@ -36,8 +50,9 @@ static void on_unstuck(void)
 
 static void on_store_opened(void)
 {
+    lend_to_store(registry_current());
+    changes_listen();
     if (store_is_shared()) {
-        changes_listen();
         announce_start();
         heartbeat_start();
     }
@@ -84,6 +99,7 @@ void runs_close(void)
     announce_stop();
     heartbeat_stop();
     store_close();
+    lend_to_store(NULL);
     audit_set_sink(NULL);
     backlogs_clear();
 }

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "policy/delivery/acted.h"
+#include "policy/runs/on_end.h"
 #include "policy/value/memory.h"
 #include "proxy/runs/announce.h"
 #include "proxy/runs/bulk.h"
@@ -71,6 +72,9 @@ static struct stint *stint_new(const struct stored_run *run)
     stint->run = run_copy(run, &stint->arena);
     stint->route = route_restore(registry_current()->router, stint->run.connection, stint->run.function,
                                  stint->run.method, stint->run.target, &stint->arena);
+    /* A notice has no target if it was queued by a replica that lacked its function. */
+    if (!run->target.length && stint->route.function && slice_equals(run->on_end, ON_END_OF_NOTICE))
+        stint->route.target = stint->route.function->path;
     stint->pin = pin_route(&stint->route);
     struct run_history history = history_unpack(run, &stint->arena);
     stint->history = history.call;
@@ -581,28 +585,33 @@ void stint_give_back(const struct stored_run *run)
     requeue(stint, run->former_due_at);
 }
 
-static struct stint *stint_of(const struct stored_run *run)
+static struct stint *stint_of(int64_t number)
 {
     struct stint *stint = NULL;
     TAILQ_FOREACH (stint, &in_slots, link)
-        if (stint->run.number == run->number)
+        if (stint->run.number == number)
             break;
     return stint;
 }
 
 bool stint_waits_for(const struct stored_run *run, enum run_wait *wait)
 {
-    const struct stint *stint = stint_of(run);
+    const struct stint *stint = stint_of(run->number);
     *wait = stint && call_of(stint) ? call_waits_for(call_of(stint)) : WAIT_NONE;
+    return stint != NULL;
+}
+
+bool stint_let_go(int64_t number)
+{
+    struct stint *stint = stint_of(number);
+    if (stint)
+        drop(stint);
     return stint != NULL;
 }
 
 void stint_revoke(const struct stored_run *run)
 {
-    struct stint *stint = stint_of(run);
-    if (stint)
-        drop(stint);
-    else if (run->former_state == RUN_RUNNING)
+    if (!stint_let_go(run->number) && run->former_state == RUN_RUNNING)
         announce_change("revoked");
     announce_ended(run->id);
 }

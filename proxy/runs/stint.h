@@ -23,6 +23,8 @@ void stints_open(const struct stint_events *to_tell);
 void stint_begin(const struct stored_run *run, bool may_start);
 /* For a run whose claim is in doubt. No run starts until the store has it back. */
 void stint_give_back(const struct stored_run *run);
+/* Nothing more is sent or saved for the run with this number. False if it held no slot here. */
+bool stint_let_go(int64_t number);
 /* The store has ended this run. Nothing more is sent for it, here or at another replica, and its end is
  * announced. */
 void stint_revoke(const struct stored_run *run);

@@ -86,8 +86,18 @@ static void take_results(const struct store_sweep *done)
         dispatch_survey();
 }
 
+/* Their lines stand still until the next sweep, which therefore follows at once. */
+static void let_go(struct run_list *held)
+{
+    for (size_t i = 0; i < held->count; i++)
+        stint_let_go(held->items[i].number);
+    upkeep.recover_next |= held->count > 0;
+    run_list_release(held);
+}
+
 static void on_swept(struct store_job *job)
 {
+    let_go(&upkeep.sweep.held);
     if (job->result != STORE_OK && store_retry(job))
         return;
     if (job->result == STORE_OK)

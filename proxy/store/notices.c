@@ -1,5 +1,6 @@
 #include "proxy/store/notices.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "policy/value/memory.h"
@@ -60,16 +61,35 @@ static void send_soon(struct deferred *deferred)
     send_waiting(&gap);
 }
 
+PRINTF_LIKE(3, 0)
+static void add_line(struct buffer *lines, const char *topic, const char *format, va_list arguments)
+{
+    buffer_format(lines, "%s ", topic);
+    buffer_format_list(lines, format, arguments);
+    buffer_append(lines, SLICE("\n"));
+}
+
+void notice_post(struct database *database, const char *topic, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    add_line(&database->heard, topic, format, arguments);
+    va_end(arguments);
+}
+
+void notice_post_queued(struct database *database, struct slice lane, store_ms due_at)
+{
+    notice_post(database, NOTICE_QUEUED, "%" PRId64 " %.*s", due_at, SLICE_ARGS(lane));
+}
+
 void notice_send(const char *topic, const char *format, ...)
 {
     if (!store_is_shared() || closed)
         return;
-    buffer_format(&waiting, "%s ", topic);
     va_list arguments;
     va_start(arguments, format);
-    buffer_format_list(&waiting, format, arguments);
+    add_line(&waiting, topic, format, arguments);
     va_end(arguments);
-    buffer_append(&waiting, SLICE("\n"));
     if (!timer_is_running(&gap))
         defer(&soon, send_soon);
 }

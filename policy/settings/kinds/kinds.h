@@ -79,6 +79,13 @@ extern const struct kind kind_functions;
 extern const struct kind kind_environment_name;
 extern const struct kind kind_connection_name;
 
+/* Lists the error that `name` is not under the top-level `map_key`, and returns false. */
+bool refuse_name(struct reader *reader, const struct node *node, struct slice name, const char *map_key);
+
+/* on_end.c */
+extern const struct kind kind_function_name_or_null; /* struct slice */
+extern const struct kind kind_end_states;            /* int64_t */
+
 /* layers.c */
 extern const struct kind kind_defaults; /* none: the reader keeps them */
 

@@ -95,8 +95,7 @@ bool setting_is_map(const struct setting *setting)
            setting->kind == &kind_functions;
 }
 
-static bool refuse_name(struct reader *reader, const struct node *node, struct slice name,
-                        const char *map_key)
+bool refuse_name(struct reader *reader, const struct node *node, struct slice name, const char *map_key)
 {
     struct node map = node_member(reader->top, map_key);
     if (!cJSON_IsObject(map.json) && map.json)

@@ -110,7 +110,7 @@ static bool read_written(struct reader *reader, const struct node *node, const s
     reader->wanted = wanted;
     bool is_off =
         setting->kind == &kind_boolean ? !*(bool *)field : cJSON_IsArray(node->json) && !node->json->child;
-    if (good && setting->needs_store && !is_off && !reader->pattern)
+    if (good && setting->needs_store && !is_off && !cJSON_IsNull(node->json) && !reader->pattern)
         require_store(reader, node);
     return good;
 }

@@ -74,6 +74,11 @@ static const struct setting policy_settings[] = {
      DEFAULT([ 5000, 60000, 300000, 1800000 ]),
      BUT_FOR(PROFILE_EVENT, [ 5000, 300000, 1800000, 7200000, 18000000, 36000000, 36000000 ]),
      .needs_store = true},
+    {"onEnd", &kind_function_name_or_null, FIELD(on_end),
+     "The function that gets a run's JSON, as a run of its own, when that run ends.", DEFAULT(null),
+     .needs_store = true},
+    {"onEndStates", &kind_end_states, FIELD(on_end_states), "The ends that `onEnd` is told of.",
+     DEFAULT([ "done", "failed" ])},
     {0},
 };
 const struct section policy_section = {"policy", policy_settings};

@@ -43,6 +43,7 @@ void finish_top(struct reader *reader, const struct node *node, void *target)
     struct settings *settings = target;
     settings->runs.slots_each = slots_for_each(node, &settings->runs);
     listeners_refuse_clashes(reader);
+    on_end_check_functions(reader);
     const struct started *started = reader->input->started;
     const char *exposed = started ? started_exposed_address(started) : NULL;
     if (exposed && !node_has(node, "clientToken"))

@@ -31,5 +31,8 @@ struct policy layers_for_connection(struct reader *reader, const struct node *no
 struct policy layers_for_function(struct reader *reader, const struct node *node,
                                   const struct connection_settings *connection);
 
+/* on_end.c */
+void on_end_check_functions(struct reader *reader);
+
 /* listeners.c */
 void listeners_refuse_clashes(struct reader *reader);

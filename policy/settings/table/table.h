@@ -37,7 +37,7 @@ struct setting {
     } except;
     unsigned only;     /* the variants that it applies to, unless that is all of them */
     unsigned required; /* the variants that need it */
-    bool needs_store;  /* unless it is false or an empty list */
+    bool needs_store;  /* unless it is false, null or an empty list */
     bool takes_tenant; /* of a connection's: the strings in it may be {"tenant": NAME} */
 
     int64_t least, most;           /* of a number */

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "policy/message/same_request.h"
+#include "policy/runs/on_end.h"
 #include "policy/value/memory.h"
 #include "proxy/routes/refusal.h"
 #include "proxy/routes/runs/common.h"
@@ -28,11 +29,13 @@ static void refuse_reused_key(struct caller *caller, const struct stored_run *ru
 }
 
 /* Headers are compared as they are stored, not by a digest, so that the fault can name the one that differs.
- */
+ * Postern-Not-Before may differ, since "in a minute" is another time at each try. */
 static void reply_with_known(struct caller *caller, const struct stored_run *run)
 {
     struct headers first = unpack_headers(run->headers, &caller->arena);
     struct slice header = request_difference(&first, &caller->forwarded, &caller->route, &caller->arena);
+    if (!slice_equals(run->order, caller->own.order))
+        header = SLICE("Postern-Order");
     if (header.length) {
         refuse_reused_key(caller, run, ARENA_JOIN(&caller->arena, slice_take(header, 100), SLICE(" header")));
         return;
@@ -75,7 +78,7 @@ static void on_stored(struct store_job *job)
 {
     struct intake *intake = OWNER_OF(job, struct intake, accept.job);
     struct store_accept *accept = &intake->accept;
-    if (job->result != STORE_FAILED && accept->acceptance == ACCEPT_NEW)
+    if (job->result != STORE_FAILED && accept->acceptance == ACCEPT_NEW && !accept->run.blocked)
         runs_accepted(accept->lane, accept->run.due_at);
     if (may_respond(intake->caller, job))
         respond(intake->caller, accept);
@@ -88,15 +91,20 @@ static void on_stored(struct store_job *job)
 static struct stored_run describe(struct caller *caller)
 {
     const struct route *route = &caller->route;
+    wall_ms now = wall_now();
+    store_ms not_before = caller->own.not_before > now ? store_from_wall(caller->own.not_before) : 0;
     return (struct stored_run){
         .id = uuid_slice(&caller->id),
         .connection = route->connection->name,
         .tenant = route->tenant,
         .function = route->function ? route->function->name : (struct slice){0},
         .key = caller->key,
-        .state = RUN_QUEUED,
-        .created_at = wall_now(),
-        .due_at = store_now(),
+        .order = caller->own.order,
+        .on_end = on_end_pack(on_end_of(registry_current()->settings, route->policy), &caller->arena),
+        .state = not_before ? RUN_PARKED : RUN_QUEUED,
+        .created_at = now,
+        .not_before = not_before,
+        .due_at = not_before ? not_before : store_now(),
         .method = route->method,
         .target = route->target,
         .headers = pack_headers(&caller->forwarded, &caller->arena),

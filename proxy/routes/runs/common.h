@@ -3,6 +3,7 @@
 
 #include "proxy/http/server/caller.h"
 #include "proxy/registry/pin.h"
+#include "proxy/store/runs/json.h"
 #include "proxy/store/runs/lookup.h"
 
 /* A store job cannot be withdrawn, so it may outlive its caller. Waiting with these events, and the address
@@ -21,7 +22,6 @@ MUST_USE bool may_hold_memory(struct caller *caller);
 /* Whether there is a caller left, and `job` went well. A caller whose job failed is refused here. */
 MUST_USE bool may_respond(struct caller *caller, const struct store_job *job);
 
-cJSON *run_to_json(const struct stored_run *run, enum run_wait wait);
 /* A 202 also says where the run is. */
 void reply_with_run(struct caller *caller, int status, const struct stored_run *run);
 

@@ -4,6 +4,8 @@
 
 #include "proxy/store/clock.h"
 #include "proxy/store/engine/engine.h"
+#include "proxy/store/runs/ends.h"
+#include "proxy/store/runs/order.h"
 
 /* After this long, the jobs of a batch that keeps meeting locks fail without a try of their own. */
 enum {
@@ -116,13 +118,16 @@ static enum store_result transact(struct batch *batch, struct span writes)
     take_first_steps(database, writes);
     ledger_read(database);
     take_further_steps(database, writes);
+    ends_follow_up(database);
     bool wrote = ledger_write(database);
+    order_release(database);
     if (!sql_failed(database))
         database->engine->commit(database);
 
     batch->status->healthy = batch->status->healthy || wrote;
     enum store_result result = conclude(batch);
     ledger_settle(result == STORE_OK);
+    order_forget();
     return result;
 }
 

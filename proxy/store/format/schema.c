@@ -27,7 +27,7 @@ static const struct definition tables[] = {
         " not_before BIGINT,"          /* if it was delayed */
         " order_line BIGINT,"          /* if it has an order key: see runs/order.h */
         " order_place BIGINT,"         /* while it is unfinished; 0 once its turn has come */
-        " on_end TEXT NOT NULL DEFAULT ''," /* see runs/on_end.h */
+        " on_end TEXT NOT NULL DEFAULT ''," /* see policy/runs/on_end.h */
         " former_owner BIGINT,"             /* if it was ended while it was running */
         " awaited BIGINT NOT NULL DEFAULT 0,"
         " tether BIGINT," /* see runs/tether.h */
@@ -76,6 +76,10 @@ static const struct definition tables[] = {
         " PRIMARY KEY (run, ask))"},
     /* The cursors and URLs that a walk has met. */
     {1, "CREATE TABLE seen (run BIGINT NOT NULL, digest BIGINT NOT NULL, PRIMARY KEY (run, digest))"},
+
+    /* Lines of ordered runs that wait for a replica to let go of a run: see runs/order.h. */
+    {2, "CREATE TABLE order_holds (number {serial}, line BIGINT NOT NULL, owner BIGINT NOT NULL,"
+        " run BIGINT NOT NULL, heeded BIGINT NOT NULL DEFAULT 0)"},
 
     /* `at` is by the wall clock, as in the record, which is sealed. */
     {1, "CREATE TABLE audit (number {serial}, at BIGINT NOT NULL, connection TEXT NOT NULL,"
@@ -136,6 +140,7 @@ static const struct definition indexes[] = {
     {2, "CREATE INDEX runs_tethered ON runs (tether) WHERE tether IS NOT NULL AND state < 3"},
     {2, "CREATE INDEX runs_by_order ON runs (order_digest, number) WHERE order_digest IS NOT NULL"},
     {2, "CREATE INDEX runs_in_line ON runs (order_line, order_place, number) WHERE order_place IS NOT NULL"},
+    {2, "CREATE INDEX order_holds_by_line ON order_holds (line)"},
 
     {2, "CREATE INDEX runs_by_tenant ON runs (tenant, connection, state, number) WHERE tenant <> ''"},
     {2, "CREATE INDEX audit_by_tenant ON audit (tenant, at, number) WHERE tenant <> ''"},

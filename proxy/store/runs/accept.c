@@ -5,6 +5,7 @@
 #include "policy/value/memory.h"
 #include "proxy/store/engine/engine.h"
 #include "proxy/store/ledger.h"
+#include "proxy/store/runs/order.h"
 #include "proxy/store/runs/parts.h"
 #include "proxy/store/tenants/read.h"
 
@@ -59,34 +60,70 @@ static void find_known(struct database *database, struct store_accept *accept)
 /* False if it goes in parts. */
 static bool body_fits_row(const struct store_accept *accept, struct slice *body)
 {
-    return !accept->body || (body_in_memory(accept->body, body) && body->length <= INLINE_REQUEST_BYTES);
+    *body = accept->run.body;
+    return (!accept->body || body_in_memory(accept->body, body)) && body->length <= INLINE_REQUEST_BYTES;
 }
 
 static int64_t bytes_of(const struct store_accept *accept)
 {
     const struct stored_run *run = &accept->run;
-    return RUN_OVERHEAD_BYTES + body_length(accept->body) +
-           (int64_t)(run->key.length + run->target.length + run->headers.length);
+    return RUN_OVERHEAD_BYTES + GREATER(run->body_length, 0) +
+           (int64_t)(run->key.length + run->order.length + run->target.length + run->headers.length);
 }
+
+#define INSERT_RUN(columns, values)                                                                         \
+    "INSERT INTO runs (id, connection, tenant, function_name, lane, created_at, began_at, due_at, safe,"    \
+    " bytes, body_length, key_digest, method, idempotency_key, target, state, not_before, on_end, awaited," \
+    " tether" columns ") VALUES ($1, $2, $3, $4, $5, $6, $7, $7, $8, $9, $10, $11, $12, $13, $14, $15, "    \
+                      "$16, $17, $18, $19" values ")"                                                       \
+    " ON CONFLICT (key_digest, connection, tenant) WHERE key_digest IS NOT NULL DO NOTHING"
+#define INSERT_ORDERED_RUN \
+    INSERT_RUN(", order_key, order_digest, order_line, order_place", ", $20, $21, $22, " BACK_OF("$22"))
+
+enum {
+    ORDER_VALUES = 3
+};
 
 /* Inserts nothing if a run with its key is there already. */
 static void insert_run(struct database *database, struct store_accept *accept)
 {
-    const struct stored_run *run = &accept->run;
-    SQL(database,
-        "INSERT INTO runs (state, id, connection, tenant, function_name, lane, created_at, began_at, due_at,"
-        " safe, bytes, body_length, key_digest, method, idempotency_key, target, awaited, tether)"
-        " VALUES (" QUEUED ", $1, $2, $3, $4, $5, $6, $7, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16)"
-        " ON CONFLICT (key_digest, connection, tenant) WHERE key_digest IS NOT NULL DO NOTHING",
-        sql_text(run->id), sql_text(run->connection), sql_text(run->tenant), sql_text(run->function),
-        sql_text(accept->lane), sql_integer(run->created_at), sql_integer(run->due_at),
-        sql_integer(accept->safe), sql_integer(bytes_of(accept)),
+    struct stored_run *run = &accept->run;
+    bool ordered = run->order.length > 0;
+    struct digest order_digest = {0};
+    if (ordered) {
+        memory_checked(SHA256((const unsigned char *)run->order.data, run->order.length, order_digest.bytes));
+        run->order_line = order_line_of(run);
+        order_join(run);
+    }
+    const struct sql_value values[] = {
+        sql_text(run->id),
+        sql_text(run->connection),
+        sql_text(run->tenant),
+        sql_text(run->function),
+        sql_text(accept->lane),
+        sql_integer(run->created_at),
+        sql_if(!ordered, sql_integer(run->due_at)),
+        sql_integer(accept->safe),
+        sql_integer(bytes_of(accept)),
         sql_if(run->body_length >= 0, sql_integer(run->body_length)),
-        sql_if(accept->key_is_callers, sql_bytes(digest_slice(&accept->key_digest))), sql_text(run->method),
+        sql_if(accept->key_is_callers, sql_bytes(digest_slice(&accept->key_digest))),
+        sql_text(run->method),
         run_sealed(database, run, "idempotency_key", run->key),
-        run_sealed(database, run, "target", run->target), sql_integer(run->awaited),
-        sql_if(accept->tethered, sql_integer(ledger_owner())));
-    sql_count_changed(database, &accept->inserted);
+        run_sealed(database, run, "target", run->target),
+        sql_integer(run->state),
+        sql_if(run->not_before, sql_integer(run->not_before)),
+        sql_text(run->on_end),
+        sql_integer(run->awaited),
+        sql_if(accept->tethered, sql_integer(ledger_owner())),
+
+        run_sealed(database, run, "order_key", run->order),
+        sql_bytes(digest_slice(&order_digest)),
+        sql_integer(run->order_line),
+    };
+    if (ordered)
+        sql_run(database, INSERT_ORDERED_RUN, values, COUNT_OF(values));
+    else
+        sql_run(database, INSERT_RUN("", ""), values, COUNT_OF(values) - ORDER_VALUES);
 }
 
 /* Inserts nothing unless the run was. */
@@ -121,17 +158,31 @@ static void take_in(struct database *database, struct store_job *job)
     if (accept->acceptance != ACCEPT_NEW)
         return;
     insert_run(database, accept);
+    sql_count_changed(database, &accept->inserted);
     insert_request(database, accept);
     ledger_add_run_bytes(bytes_of(accept));
+}
+
+static void complete(struct database *database, const struct store_accept *accept)
+{
+    ledger_count(accept->run.state, 1);
+    if (!body_fits_row(accept, &(struct slice){0}))
+        parts_add_bytes(database, &accept->run, SERIES_REQUEST, accept->run.body, accept->body);
+}
+
+void accept_own(struct database *database, struct store_accept *accept)
+{
+    insert_run(database, accept);
+    insert_request(database, accept);
+    ledger_add_run_bytes(bytes_of(accept));
+    complete(database, accept);
 }
 
 static void finish_taking_in(struct database *database, struct store_job *job)
 {
     struct store_accept *accept = OWNER_OF(job, struct store_accept, job);
     if (accept->acceptance == ACCEPT_NEW && accept->inserted) {
-        ledger_count(RUN_QUEUED, 1);
-        if (!body_fits_row(accept, &(struct slice){0}))
-            parts_add_bytes(database, &accept->run, SERIES_REQUEST, (struct slice){0}, accept->body);
+        complete(database, accept);
         return;
     }
     if (accept->acceptance == ACCEPT_NEW)

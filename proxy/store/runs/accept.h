@@ -23,7 +23,7 @@ struct digest {
 
 struct store_accept {
     struct store_job job;
-    struct stored_run run; /* its names, key, times, method, target, headers and `body_length` */
+    struct stored_run run; /* its names, keys, state, times, request, `body_length` and `on_end` */
     struct slice lane;
     const struct body *body;
     bool key_is_callers;
@@ -42,3 +42,6 @@ struct store_accept {
 };
 
 void store_accept(struct store_accept *accept);
+/* For the store's thread: takes in a run of Postern's own making, however full the store is. Its body is in
+ * `run`, and it has no order key. */
+void accept_own(struct database *database, struct store_accept *accept);

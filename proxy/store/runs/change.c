@@ -1,9 +1,12 @@
 #include "proxy/store/runs/change.h"
 
 #include "policy/delivery/retry.h"
+#include "proxy/io/loop.h"
 #include "proxy/store/clock.h"
 #include "proxy/store/ledger.h"
+#include "proxy/store/runs/ends.h"
 #include "proxy/store/runs/erase.h"
+#include "proxy/store/runs/order.h"
 
 /* A walk keeps its cursor and rows, and every run its key, its first claim and its last answer. One that is
  * sent again on the strength of its key stays exposed, since the API may forget that key before the run's
@@ -11,6 +14,7 @@
 #define REPLAY(now)                                                                                \
     "UPDATE runs SET state = " QUEUED ", began_at = " now ", due_at = " now ", lane = " FIRST_LANE \
     ", attempts = 0, fault = NULL, detail = NULL, replays = replays + 1, tether = NULL"            \
+    ", finished_at = NULL, ended_at = NULL"                                                        \
     ", exposure = CASE WHEN exposure = " EXPOSED_SAFELY " THEN exposure ELSE " EXPOSED_NOT " END"
 
 /* A run whose connection is missing is judged when that is back, and it is claimed. */
@@ -60,8 +64,13 @@ static void replay(struct database *database, struct store_job *job)
     expose_lapsed(database, change->settings);
     SQL(database, REPLAY("$1") " WHERE number = $2 RETURNING " RUN_SUMMARY, sql_integer(store_now()),
         sql_integer(change->run.number));
-    if (take_run(database, change, CHANGE_REPLAYED))
-        ledger_move(RUN_FAILED, RUN_QUEUED);
+    if (!take_run(database, change, CHANGE_REPLAYED))
+        return;
+    ledger_move(RUN_FAILED, RUN_QUEUED);
+    if (change->run.order_line) {
+        order_send_back(database, change->run.number, change->run.order_line);
+        order_join(&change->run);
+    }
 }
 
 void store_replay(struct store_change *change)
@@ -71,13 +80,13 @@ void store_replay(struct store_change *change)
 
 static void cancel(struct database *database, struct store_change *change)
 {
-    change->run.former_state = change->run.state;
-    ledger_move(change->run.state, RUN_CANCELLED);
-    SQL(database,
-        "UPDATE runs SET state = " CANCELLED ", ended_at = $1, began_at = NULL, due_at = NULL, owner = NULL,"
-        " fault = NULL, detail = NULL, " COUNT_CUT_ASK " WHERE number = $2 RETURNING " RUN_SUMMARY,
-        sql_integer(store_now()), sql_integer(change->run.number));
-    take_run(database, change, CHANGE_CANCELLED);
+    SCOPED(run_list_release) struct run_list cancelled = {0};
+    SQL(database, CANCEL_RUNS " WHERE number = $3" RETURNING_ENDED, CANCEL_VALUES,
+        sql_integer(change->run.number));
+    if (!ends_take(database, &cancelled))
+        return;
+    change->run = run_copy(cancelled.items, &change->arena);
+    change->change = CHANGE_CANCELLED;
 }
 
 static void remove_run(struct database *database, struct store_job *job)
@@ -125,10 +134,11 @@ static void replay_many(struct database *database, struct store_job *job)
                  sql_integer(STEP_RUNS));
     expose_lapsed(database, bulk->settings);
     measure_step(database, bulk);
-    SQL_FILTERED(database, &bulk->filter, REPLAY("$4") " WHERE ", " AND number <= $5 AND exposure <= $6",
+    SQL_FILTERED(database, &bulk->filter, REPLAY("$4") " WHERE ",
+                 " AND number <= $5 AND exposure <= $6 RETURNING number, order_line",
                  sql_integer(store_now()), sql_integer(bulk->reached),
                  sql_integer(bulk->unsafe ? EXPOSURE_UNSAFE : EXPOSURE_SAFE));
-    bulk->changed = sql_changed(database);
+    bulk->changed = order_send_all_back(database);
     ledger_count(RUN_FAILED, -bulk->changed);
     ledger_count(RUN_QUEUED, bulk->changed);
 }

@@ -52,7 +52,7 @@ struct stored_run {
     bool blocked;          /* behind an earlier run of its order key. It is queued or parked, and never due */
     store_ms not_before;   /* 0 unless it was delayed */
     wall_ms finished_at;   /* 0 while it is unfinished, and for one that failed under format 1 */
-    struct slice on_end;   /* see on_end.h */
+    struct slice on_end;   /* see policy/runs/on_end.h */
     struct slice method;
     struct slice target;
     enum exposure asking;
@@ -70,6 +70,7 @@ struct stored_run {
     /* What carrying it out needs besides. */
     int64_t tenant_number; /* for tenant_find(); 0 if it has no tenant, and -1 if that has been deleted */
     enum run_state former_state;
+    int64_t former_owner; /* only from ends_take() */
     int64_t fence;
     store_ms began_at;
     int64_t answer_bytes;

@@ -1,6 +1,8 @@
 #include "proxy/store/runs/save.h"
 
+#include "proxy/io/loop.h"
 #include "proxy/store/ledger.h"
+#include "proxy/store/runs/ends.h"
 #include "proxy/store/runs/parts.h"
 
 #define STILL_CLAIMED " WHERE number = $1 AND fence = $2 AND owner = $3"
@@ -66,15 +68,15 @@ static int64_t growth(const struct store_save *save)
     return answer_bytes(save) - save->run->answer_bytes + page_bytes;
 }
 
-#define END_CLAIM                                                                                          \
-    "UPDATE runs SET owner = NULL, asking = " EXPOSED_NOT ", attempts = $4,"                               \
-    " progress = coalesce($5, progress), exposure = $6,"                                                   \
-    " state = $7, lane = $8, due_at = $9, began_at = $10, ended_at = $11, fault = $12, detail = $13,"      \
-    " page_count = $14, item_count = $15, walk_cursor = coalesce($16, walk_cursor), bytes = bytes + $17, " \
-    "noted_wait = $18"
+#define END_CLAIM                                                                                         \
+    "UPDATE runs SET owner = NULL, asking = " EXPOSED_NOT ", attempts = $4,"                              \
+    " progress = coalesce($5, progress), exposure = $6,"                                                  \
+    " state = $7, lane = $8, due_at = $9, began_at = $10, ended_at = $11, fault = $12, detail = $13,"     \
+    " page_count = $14, item_count = $15, walk_cursor = coalesce($16, walk_cursor), bytes = bytes + $17," \
+    " noted_wait = $18, finished_at = $19, order_place = CASE WHEN $7 < " DONE " THEN order_place END"
 #define WITH_ANSWER                                                                                       \
-    ", answer_series = fence, status = $19, treated_as = $20, answer_headers = $21, answer_length = $22," \
-    " answer_body = $23, answer_bytes = $24"
+    ", answer_series = fence, status = $20, treated_as = $21, answer_headers = $22, answer_length = $23," \
+    " answer_body = $24, answer_bytes = $25"
 
 enum {
     ANSWER_VALUES = 6
@@ -102,6 +104,7 @@ static void end_claim(struct database *database, struct store_save *save)
         sql_if(save->has_page, run_sealed(database, run, "walk_cursor", save->page.cursor)),
         sql_integer(growth(save)),
         sql_integer(save->standing.wait),
+        sql_if(finished, sql_integer(wall_now())),
 
         sql_integer(answer->status),
         sql_integer(answer->treated_as),
@@ -135,12 +138,28 @@ static void add_page(struct database *database, const struct store_save *save)
             sql_integer(save->run->number), sql_integer(save->page.digest));
 }
 
+static void take_ended(struct database *database, struct store_job *job)
+{
+    if (OWNER_OF(job, struct store_save, job)->written)
+        ends_take_saved(database);
+}
+
+static void report_end(struct database *database, struct store_save *save)
+{
+    if (!run_is_finished(save->state) || !ends_note_save(save->run, save->state))
+        return;
+    SQL(database, "SELECT " RUN_HISTORY " FROM runs WHERE number = $1", sql_integer(save->run->number));
+    sql_take_later(database, take_ended, &save->job);
+}
+
 static void write_outcome(struct database *database, struct store_job *job)
 {
     struct store_save *save = OWNER_OF(job, struct store_save, job);
     save->saving = leads_back(database, save) ? SAVE_REPEATED : SAVE_DONE;
-    if (save->saving == SAVE_DONE)
-        end_claim(database, save);
+    if (save->saving != SAVE_DONE)
+        return;
+    end_claim(database, save);
+    report_end(database, save);
 }
 
 static void write_contents(struct database *database, struct store_job *job)

@@ -1,10 +1,14 @@
 #include "proxy/store/runs/sweep.h"
 
+#include "proxy/io/loop.h"
 #include "proxy/store/clock.h"
+#include "proxy/store/engine/engine.h"
 #include "proxy/store/ledger.h"
 #include "proxy/store/runs/audit.h"
 #include "proxy/store/runs/change.h"
+#include "proxy/store/runs/ends.h"
 #include "proxy/store/runs/erase.h"
+#include "proxy/store/runs/order.h"
 
 #define ORPHANED(condition)                                                                      \
     " WHERE number {among} SELECT number FROM runs WHERE state = " RUNNING " AND " OWNER_IS_GONE \
@@ -12,39 +16,35 @@
 /* Cutting an unsafe ask would leave its outcome unknown, so that run expires only once the ask is over. */
 #define MAY_EXPIRE "asking <> " EXPOSED_UNSAFELY
 
-#define END_CLAIM                                                                  \
-    "former_state = state, owner = NULL, " COUNT_CUT_ASK ", asking = " EXPOSED_NOT \
-    ", exposure = CASE WHEN asking > exposure THEN asking ELSE exposure END"
-#define FAIL                                         \
-    "UPDATE runs SET " END_CLAIM ", state = " FAILED \
-    ", began_at = NULL, due_at = NULL, fault = $2, detail = $3"
-#define RETURNING_FAILED " RETURNING " RUN_HISTORY ", former_state"
-
-static int64_t collect_failed(struct database *database, struct run_list *failed)
-{
-    int64_t count = 0;
-    for (; sql_next(database); count++) {
-        struct stored_run *run = run_list_add(failed);
-        run_take_history(database, run, &failed->arena);
-        run->former_state = run_take_state(database);
-        ledger_move(run->former_state, RUN_FAILED);
-    }
-    return count;
-}
+#define CUT_ASK \
+    "asking = " EXPOSED_NOT ", exposure = CASE WHEN asking > exposure THEN asking ELSE exposure END"
+#define FAIL_RUNS END_RUNS(FAILED, "$4") ", " CUT_ASK ", fault = $2, detail = $3"
 
 static struct sql_value code_of(enum fault_code fault)
 {
     return sql_text(slice_of(fault_kind(fault)->code));
 }
 
+static void take_held(struct database *database, struct store_job *job)
+{
+    struct store_sweep *sweep = OWNER_OF(job, struct store_sweep, job);
+    while (sql_next(database))
+        run_list_add(&sweep->held)->number = sql_take_integer(database);
+}
+
 /* There are no more of these than there were slots. */
 static void recover(struct database *database, struct store_sweep *sweep)
 {
-    SQL(database, FAIL ORPHANED("asking = " EXPOSED_UNSAFELY) RETURNING_FAILED, sql_integer(ledger_owner()),
-        code_of(FAULT_OUTCOME_UNKNOWN), sql_bytes(SLICE(CUT_DETAIL)));
-    collect_failed(database, &sweep->failed);
+    if (database->engine->shared) {
+        order_review_holds(database);
+        sql_take_later(database, take_held, &sweep->job);
+    }
+    SQL(database, FAIL_RUNS ORPHANED("asking = " EXPOSED_UNSAFELY) RETURNING_ENDED,
+        sql_integer(ledger_owner()), code_of(FAULT_OUTCOME_UNKNOWN), sql_bytes(SLICE(CUT_DETAIL)),
+        sql_integer(wall_now()));
+    ends_take(database, &sweep->failed);
     SQL(database,
-        "UPDATE runs SET " END_CLAIM ", state = " QUEUED
+        "UPDATE runs SET former_state = state, owner = NULL, " COUNT_CUT_ASK ", " CUT_ASK ", state = " QUEUED
         ", due_at = former_due_at" ORPHANED("asking <> " EXPOSED_UNSAFELY),
         sql_integer(ledger_owner()));
     int64_t requeued = sql_changed(database);
@@ -56,11 +56,11 @@ static void recover(struct database *database, struct store_sweep *sweep)
 static int64_t expire(struct database *database, struct store_sweep *sweep, store_ms now)
 {
     SQL(database,
-        FAIL " WHERE number {among} SELECT number FROM runs WHERE began_at <= $1 AND " MAY_EXPIRE
-             " ORDER BY began_at LIMIT $4 {skip_locked} {end}" RETURNING_FAILED,
+        FAIL_RUNS " WHERE number {among} SELECT number FROM runs WHERE began_at <= $1 AND " MAY_EXPIRE
+                  " ORDER BY began_at LIMIT $5 {skip_locked} {end}" RETURNING_ENDED,
         sql_integer(now - sweep->settings.max_age_ms), code_of(FAULT_RUN_EXPIRED),
-        sql_bytes(SLICE(EXPIRED_DETAIL)), sql_integer(STEP_RUNS));
-    return collect_failed(database, &sweep->failed);
+        sql_bytes(SLICE(EXPIRED_DETAIL)), sql_integer(wall_now()), sql_integer(STEP_RUNS));
+    return ends_take(database, &sweep->failed);
 }
 
 static int64_t forget_runs(struct database *database, store_ms ended_by)
@@ -102,7 +102,8 @@ static void sweep_step(struct database *database, struct store_job *job)
     sweep->oldest = find_oldest(database);
 }
 
+/* Synced, since what follows from an end may be sent at once, and a power cut must not end the run twice. */
 void store_sweep(struct store_sweep *sweep)
 {
-    store_submit(&sweep->job, STORE_WRITE, sweep_step);
+    store_submit(&sweep->job, STORE_SYNCED, sweep_step);
 }

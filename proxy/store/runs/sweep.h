@@ -12,7 +12,9 @@ struct store_sweep {
     bool recover; /* looks for runs whose owner is gone */
 
     struct run_list failed; /* the histories of runs that it failed */
-    bool more;              /* it did not get through everything */
+    struct run_list
+        held;  /* the numbers of runs that we must let go of before the next sweep, or the next try */
+    bool more; /* it did not get through everything */
     struct oldest oldest;
 };
 

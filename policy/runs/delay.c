@@ -1,0 +1,34 @@
+#include "policy/runs/delay.h"
+
+#include <math.h>
+
+#include "policy/delivery/wait_text.h"
+#include "policy/value/instant.h"
+
+#define LONGEST_MS (366 * DAY_MS)
+
+/* A caller that subtracts two times may be late, and get a negative number. */
+static bool read_seconds(struct slice text, double *seconds)
+{
+    bool negative = slice_starts_with(text, SLICE("-"));
+    if (!decimal_read(slice_skip(text, negative), seconds))
+        return false;
+    *seconds = negative ? 0 : *seconds;
+    return true;
+}
+
+const char *delay_read(struct slice text, wall_ms now, wall_ms *not_before)
+{
+    double seconds = 0;
+    wall_ms instant = 0;
+    if (read_seconds(text, &seconds)) {
+        if (seconds * SECOND_MS > LONGEST_MS)
+            return "at most a year ahead; a number counts seconds from now, and is no epoch time";
+        instant = now + (span_ms)ceil(seconds * SECOND_MS);
+    } else if (!instant_from_rfc3339(text, &instant)) {
+        return "a number of seconds from now, or an RFC 3339 time with its offset, such as "
+               "2030-01-31T09:00:00Z";
+    }
+    *not_before = GREATER(instant, now);
+    return *not_before - now > LONGEST_MS ? "at most a year ahead" : NULL;
+}
