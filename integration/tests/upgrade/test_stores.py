@@ -16,7 +16,8 @@ from harness.postgres import USER, is_shared, postgres_program
 from harness.released import multiply, wait_until_open
 from harness.runs import ASYNC, Run, list_runs, submit
 
-pytestmark = pytest.mark.transports("http1")
+# The release is built with git, from the project's history.
+pytestmark = [pytest.mark.full, pytest.mark.transports("http1")]
 
 KEY = base64.b64encode(os.urandom(32)).decode()
 # How a sealed value begins.
@@ -203,7 +204,6 @@ def is_in_last_step(cluster):
     return cluster.sql("SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep'") == ["1"]
 
 
-@pytest.mark.full
 @pytest.mark.parametrize("store", ["postgresql"], indirect=True)
 @pytest.mark.parametrize("end", ["kill", "stop"])
 def test_others_wait_for_a_migration_and_one_that_is_ended_changes_nothing(make_postern, postern, cluster, store, filled,
@@ -223,7 +223,6 @@ def test_others_wait_for_a_migration_and_one_that_is_ended_changes_nothing(make_
     assert_migrates(other.restart(), count + 1)
 
 
-@pytest.mark.full
 @pytest.mark.parametrize("store", ["postgresql"], indirect=True)
 def test_a_migration_that_the_server_fails_or_forbids_says_why(postern, cluster, store, filled, count):
     cluster.sql("ALTER TABLE postern.audit OWNER TO admin", store)
