@@ -5,11 +5,11 @@ import functools
 import itertools
 import pathlib
 import resource
-import sqlite3
 
 import pytest
 
 from harness import Authority, Cluster, Issuer, MockApi, Postern, is_shared, run_httpbin, run_nginx
+from harness.folder import opened
 
 DEFAULT_TRANSPORTS = ("http1", "h2")
 
@@ -122,7 +122,7 @@ def store_sql(request, store):
         return lambda statement: request.getfixturevalue("cluster").sql(f"SET search_path = postern; {statement}", store)
 
     def run(statement):
-        with contextlib.closing(sqlite3.connect(f"{store}/postern.db")) as database, database:
+        with opened(store) as database:
             return ["|".join(map(str, row)) for row in database.execute(statement)]
     return run
 

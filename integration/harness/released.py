@@ -1,11 +1,10 @@
 """The last release, built from this clone's history under build/ when it is first asked for."""
 
-import contextlib
 import fcntl
 import functools
-import sqlite3
 import subprocess
 
+from .folder import opened
 from .postern import ROOT, Postern
 from .postgres import Cluster
 from .waiting import PATIENCE, eventually
@@ -63,5 +62,5 @@ def multiply(store: str, cluster: Cluster | None, count: int) -> None:
     if cluster:
         subprocess.run(cluster.psql(store), input="SET search_path = postern;" + script, text=True, check=True)
         return
-    with contextlib.closing(sqlite3.connect(f"{store}/postern.db")) as database:
+    with opened(store) as database:
         database.executescript("PRAGMA cache_size = -200000;" + script)

@@ -32,6 +32,7 @@ static void on_ready(struct slice connection)
     if (connection.length)
         return;
     lend_to_store(registry_current());
+    store_limit_size(registry_current()->settings->runs.max_bytes);
     upkeep_reschedule();
 }
 
@@ -74,6 +75,7 @@ bool runs_open(struct buffer *error)
     stints_open(&events);
     backlogs_open(dispatch_soon);
     registry_on_ready(on_ready);
+    store_limit_size(registry_current()->settings->runs.max_bytes);
     return store_open(location, on_store_opened, error);
 }
 

@@ -233,6 +233,11 @@ bool store_left_a_thread(void)
     return opener_was_abandoned() || postgres_dial_was_abandoned();
 }
 
+void store_limit_size(int64_t bytes)
+{
+    sqlite_limit_size(bytes);
+}
+
 bool store_is_open(void)
 {
     return store.open;

@@ -14,6 +14,8 @@ void store_close(void);
  * exit() has OpenSSL, Kerberos and GnuTLS free what that thread is using. */
 bool store_left_a_thread(void);
 /* Whether jobs may be submitted, though the store may be away. */
+/* `runs.maxBytes`, to which a folder fits its files. Call it before the opening, and after each reload. */
+void store_limit_size(int64_t bytes);
 bool store_is_open(void);
 /* Whether it is open, and other replicas may be using it too. */
 bool store_is_shared(void);

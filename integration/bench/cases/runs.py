@@ -15,6 +15,7 @@ from bench.load import Load, flood, send
 from bench.postern import Postern
 from bench.process import require
 from bench.stage import Stage, case
+from harness.folder import opened
 
 PAYLOAD = "p" * 256
 THROTTLED = "location = /throttled { add_header Retry-After 36000 always; return 429; }"
@@ -98,7 +99,7 @@ def parked_store(stage: Stage, api: Api, count: int) -> Path:
     runner = Runner(stage, api, store)
     runner.wait_for("parked", send(stage, runner.port, runs_of("/safe/throttled"), real))
     runner.process.stop()
-    with closing(sqlite3.connect(store / "postern.db")) as database, database:
+    with opened(store) as database:
         database.execute("PRAGMA cache_size = -200000")
         names = [row[1] for row in database.execute("PRAGMA table_info(runs)")]
         copied = ", ".join(name for name in names if name not in ("number", "id"))
@@ -133,6 +134,7 @@ def parked(stage: Stage) -> None:
     runners = {name: Runner(stage, api, store).open_circuit() for name, store in stores.items()}
     large = runners["1,000,000"]
     require(large.count("parked") == 1_000_000, "the runs are not all parked")
+    large.process.wait_until(lambda: "store_checked" in large.process.log.read_text(), seconds=120, every=0.5)
     idle = large.process.cpu_seconds()
     time.sleep(stage.options.seconds)
     idle = 100 * (large.process.cpu_seconds() - idle) / stage.options.seconds

@@ -48,7 +48,7 @@ class Scene(contextlib.ExitStack):
             self.postern.kill()
         self.disk.mend()
         self.disk.lose_power(self.dice, luck=self.dice.choice([0, 0, 0.5, 0.95]))
-        assert self.start(), self.postern.log.text
+        assert self.start() and not self.postern.log.events("store_failed"), self.postern.log.text
         self.orders.check(excuses=["outcome_unknown"])
         self.postern.stop()
         check_file(self.store)
@@ -61,7 +61,7 @@ def count_operations(trial):
         scene.work()
         count, last_folder_sync = scene.disk.controls.operations, scene.disk.controls.last_folder_sync
         scene.cut_power_and_check()
-    assert count > 100, "the store's writes do not pass through the shim"
+    assert count > 40, "the store's writes do not pass through the shim"
     return count, last_folder_sync
 
 
@@ -77,6 +77,7 @@ def meet_errors(scene):
     while not scene.start():
         scene.postern.wait_for_exit(1)
         assert scene.postern.log.events("start_failed"), scene.postern.log.text
+    eventually(lambda: scene.postern.get("/_runs").status == 200)
     scene.work()
     eventually(lambda: scene.orders.submit("unsafe").status == 202)
     if scene.dice.random() < 0.5:

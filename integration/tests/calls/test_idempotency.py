@@ -1,11 +1,11 @@
 """What an API that honours keys may say, and how long a key makes a call safe."""
 
-import sqlite3
 import subprocess
 
 import pytest
 
 from harness import PATIENCE, Clock, Gate, answer, hang_up_after_request, held, is_shared, stall
+from harness.folder import opened
 from harness.postern import ROOT
 from harness.runs import submit
 
@@ -125,9 +125,8 @@ class Aging:
         if meanwhile and self.cluster:
             self.cluster.sql(meanwhile.replace("runs", "postern.runs").replace("BLOB", "bytea"), self.store)
         elif meanwhile:
-            with sqlite3.connect(f"{self.store}/postern.db") as database:
+            with opened(self.store) as database:
                 database.execute(meanwhile)
-            database.close()
         self.clock.set(int(hours * HOUR))
         if self.cluster:
             self.cluster.set_clock(self.store, int(hours * HOUR))

@@ -1,11 +1,9 @@
 """A run shows the last value that its pages had at `keep`."""
 
-import pathlib
-import sqlite3
-
 import pytest
 
 from harness import answer, stall
+from harness.folder import opened
 from harness.runs import list_runs
 
 from .walks import CURSOR, NUMBERED, URL, begin, page, targets, walk
@@ -68,10 +66,8 @@ def test_a_walk_goes_on_from_a_position_as_version_0_1_0_stored_it(api, postern,
     run = begin(postern.start(store=store, functions=walk({**paginate, "keep": "/sync"})))
     api.wait_for(2)
     postern.kill()
-    database = sqlite3.connect(next(pathlib.Path(store).glob("*.db")))
-    assert database.execute("UPDATE runs SET walk_cursor = ?", [released]).rowcount == 1
-    database.commit()
-    database.close()
+    with opened(store) as database:
+        assert database.execute("UPDATE runs SET walk_cursor = ?", [released]).rowcount == 1
     postern.restart()
     assert {"state": "done", "kept": "s"}.items() <= run.end().items()
     assert (run.items().rows(), targets(api)[2]) == ([1, 2], target)

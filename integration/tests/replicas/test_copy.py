@@ -1,14 +1,13 @@
 """`postern store copy` moves a stopped embedded store to PostgreSQL, all or nothing."""
 
-import contextlib
 import datetime
 import os
-import sqlite3
 import time
 
 import pytest
 
 from harness import answer, run_postern, stall
+from harness.folder import opened
 from harness.postgres import PASSWORD
 from harness.released import released_binary
 from harness.runs import list_runs, submit
@@ -45,7 +44,7 @@ def refusal(source, target):
 
 
 def change(folder, statement):
-    with contextlib.closing(sqlite3.connect(folder / "postern.db")) as database, database:
+    with opened(folder) as database:
         database.execute(statement)
 
 
@@ -160,7 +159,7 @@ def test_a_commit_that_fails_leaves_no_mark(postern, stopped, cluster, shared_st
 
 def test_every_table_and_sequence_is_carried(stopped, cluster, shared_store):
     """A table that this store has no use for gets a row that is made up."""
-    with contextlib.closing(sqlite3.connect(stopped / "postern.db")) as database, database:
+    with opened(stopped) as database:
         names = database.execute("SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite%'")
         tables = {name for name, in names} - {"leases", "holdings", "pauses"}
         for table in tables:

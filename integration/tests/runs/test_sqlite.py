@@ -9,6 +9,7 @@ import subprocess
 import pytest
 
 from harness import BINARY, PATIENCE, Gate, answer, held, run_postern
+from harness.folder import contents, opened
 from harness.runs import ASYNC, list_runs, submit
 
 pytestmark = pytest.mark.transports("http1")
@@ -27,10 +28,6 @@ def used(api, postern, folder):
     return folder / "postern.db"
 
 
-def contents(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir()}
-
-
 def refusal(postern, folder):
     """Why Postern will not start. It must leave the folder as it is."""
     before = contents(folder)
@@ -43,7 +40,8 @@ def refusal(postern, folder):
 def test_the_folder_is_made_and_is_private(api, postern, folder):
     submit(postern.start(store=folder, wrapper=["sh", "-c", 'umask 0 && exec "$@"', "sh"])).end()
     modes = {path.name: path.stat().st_mode & 0o777 for path in [folder, *folder.iterdir()]}
-    assert modes == {"ü": 0o700, "postern.db": 0o600, "postern.db-wal": 0o600, "reserve": 0o600}
+    assert modes == {"ü": 0o700, "postern.db": 0o600, "postern.db-wal": 0o600, "reserve": 0o600,
+                     "witness": 0o600}
 
 
 def test_no_credential_that_postern_adds_is_stored(api, postern, folder):
@@ -66,25 +64,9 @@ def test_a_second_process_is_refused(api, postern, make_postern, folder):
 
 
 def test_a_store_from_a_newer_postern_is_refused(postern, folder, used):
-    with contextlib.closing(sqlite3.connect(used)) as database:
+    with opened(folder) as database:
         database.execute("PRAGMA user_version = 999")
     assert "newer Postern" in refusal(postern, folder)
-
-
-@pytest.mark.parametrize("damage", [
-    lambda data: b"", lambda data: data[:len(data) // 2], lambda data: b"junk" + data[4:],
-    lambda data: data[:8192] + b"\xff" * 40960 + data[49152:],
-], ids=["emptied", "cut", "head", "middle"])
-def test_a_damaged_store_is_refused(postern, folder, used, damage):
-    used.write_bytes(damage(used.read_bytes()))
-    assert "damaged" in refusal(postern, folder)
-
-
-def test_a_log_without_its_database_is_refused(api, postern, folder):
-    submit(postern.start(store=folder)).end()
-    postern.kill()
-    (folder / "postern.db").unlink()
-    assert "missing" in refusal(postern, folder)
 
 
 def test_another_programs_database_is_refused(api, postern, folder):

@@ -1,17 +1,16 @@
 """A store that the release wrote opens whole and goes on. A migration that does not end leaves it as it was."""
 
 import base64
-import contextlib
 import os
 import pathlib
 import resource
-import sqlite3
 import subprocess
 from datetime import datetime
 
 import pytest
 
 from harness import answer, eventually, run_postern, stall
+from harness.folder import opened
 from harness.postgres import USER, is_shared, postgres_program
 from harness.released import multiply, wait_until_open
 from harness.runs import ASYNC, Run, list_runs, submit
@@ -127,7 +126,7 @@ def schema_of(store):
         dump = subprocess.run([postgres_program("pg_dump"), "--schema-only", store], text=True, check=True,
                               capture_output=True).stdout
         return [line for line in dump.splitlines() if not line.startswith("\\")]
-    with contextlib.closing(sqlite3.connect(f"{store}/postern.db")) as database:
+    with opened(store) as database:
         assert database.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
         rows = database.execute("SELECT name, tbl_name, coalesce(sql, '') FROM sqlite_schema ORDER BY name")
         return [(name, table, "".join(text.split()).replace('"', "")) for name, table, text in rows]

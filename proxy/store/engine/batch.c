@@ -159,6 +159,8 @@ void batch_work(struct database *database, struct store_jobs *jobs, struct store
     FOREACH_IN (job, reads)
         if (!database->engine->shared || job->result != STORE_OK)
             job->result = work_alone(&batch, job);
+    if (database->trouble == STORE_DAMAGED)
+        conclude(&batch);
     status->has_room = database->engine->has_room(database);
     status->tallies = ledger_tallies();
 }

@@ -36,6 +36,8 @@ struct engine {
     void (*rollback)(struct database *database);
     /* Whether new runs may be taken in, without using the room that is kept for finishing the old. */
     bool (*has_room)(struct database *database);
+    /* Optional: whether its files can take a new run of `bytes` and stay near `runs.maxBytes`. */
+    bool (*fits)(struct database *database, int64_t bytes);
 
     /* The schema's version, which is 0 in an empty store. Both are called inside a transaction. */
     int64_t (*read_version)(struct database *database);
@@ -52,13 +54,14 @@ struct engine {
     bool (*next)(struct database *database);
     struct sql_value (*column)(struct database *database, int index);
 
+    /* Idles until `descriptor` is readable or something has been `heard`. It may return sooner. */
+    void (*wait)(struct database *database, int descriptor);
+
     /* Frees the database. A store that was not `accepted` is left as it was found. */
     void (*close)(struct database *database, bool accepted);
 
     /* Whether replicas use it at the same time. Only such an engine has the rest. */
     bool shared;
-    /* Idles until `descriptor` is readable or something has been `heard`. It may return sooner. */
-    void (*wait)(struct database *database, int descriptor);
     /* Outside a transaction. The lines are added to what every other replica has `heard`. */
     void (*notify)(struct database *database, struct slice notices);
     /* Ends another replica's connection, and with it any locks that it holds. */
@@ -96,6 +99,8 @@ struct database {
 void database_forget_failure(struct database *database);
 /* Rolls back first. */
 void database_recover(struct database *database);
+/* For an engine that has freed what `prepare` gave. */
+void database_forget_statements(struct database *database);
 void database_close(struct database *database, bool accepted);
 
 /* If the store cannot be used, these return a database that has failed, whose `trouble` says how. NULL, with
@@ -106,3 +111,5 @@ struct database *postgres_open(struct secret url, struct buffer *error);
 MUST_USE bool postgres_can_try(struct secret url, struct buffer *error);
 /* A further connection, for limits/worker.c. It is made when it is first used. */
 struct database *postgres_open_for_limits(struct secret url);
+/* Tells every folder `runs.maxBytes`, from any thread. */
+void sqlite_limit_size(int64_t bytes);

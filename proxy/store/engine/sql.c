@@ -176,14 +176,19 @@ void database_recover(struct database *database)
     database_forget_failure(database);
 }
 
+void database_forget_statements(struct database *database)
+{
+    MAP_FOREACH (prepared, &database->prepared, struct prepared, by_text) {
+        map_remove(&database->prepared, &prepared->by_text);
+        free(prepared);
+    }
+}
+
 void database_close(struct database *database, bool accepted)
 {
     buffer_release(&database->error);
     buffer_release(&database->heard);
     sealing_release(database);
-    MAP_FOREACH (prepared, &database->prepared, struct prepared, by_text) {
-        map_remove(&database->prepared, &prepared->by_text);
-        free(prepared);
-    }
+    database_forget_statements(database);
     database->engine->close(database, accepted && database->trouble != STORE_DAMAGED);
 }

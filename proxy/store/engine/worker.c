@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <limits.h>
-#include <poll.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -15,20 +14,20 @@
 /* In a shared store each takes a round trip of its own. */
 #define BATCH_READS 16
 
-static void wait_for_bell(struct database *database, int bell)
+/* An engine may meet damage while it idles. A batch of no jobs then brings the status up to date. */
+static void wait_for_bell(struct worker *worker, struct store_jobs *none, struct store_status *status)
 {
-    if (database->engine->shared)
-        database->engine->wait(database, bell);
-    else
-        poll(&(struct pollfd){bell, POLLIN}, 1, -1);
-    eventfd_read(bell, &(eventfd_t){0});
+    worker->database->engine->wait(worker->database, worker->guarded.bell);
+    eventfd_read(worker->guarded.bell, &(eventfd_t){0});
+    if (worker->database->trouble == STORE_DAMAGED)
+        worker->work(worker->database, none, status);
 }
 
 /* With the mutex held. */
 static void hand_back(struct worker *worker, struct store_jobs *batch, const struct store_status *status)
 {
     struct buffer *heard = &worker->database->heard;
-    if (STAILQ_EMPTY(batch) && heard->length == 0)
+    if (STAILQ_EMPTY(batch) && heard->length == 0 && status->healthy == worker->guarded.status.healthy)
         return;
     STAILQ_CONCAT(&worker->guarded.worked, batch);
     buffer_append(&worker->guarded.heard, buffer_slice(heard));
@@ -81,7 +80,7 @@ static void *work_batches(void *argument)
         pthread_mutex_unlock(&worker->guarded.mutex);
 
         if (STAILQ_EMPTY(&batch))
-            wait_for_bell(worker->database, worker->guarded.bell);
+            wait_for_bell(worker, &batch, &status);
         else
             worker->work(worker->database, &batch, &status);
 

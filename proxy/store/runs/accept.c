@@ -141,7 +141,8 @@ static void insert_request(struct database *database, const struct store_accept 
 static enum acceptance check_room(struct database *database, int64_t bytes, int64_t most_bytes)
 {
     struct tallies tallies = ledger_tallies();
-    if (tallies.run_bytes + tallies.audit_bytes + bytes > most_bytes)
+    if (tallies.run_bytes + tallies.audit_bytes + bytes > most_bytes ||
+        (database->engine->fits && !database->engine->fits(database, bytes)))
         return ACCEPT_OVER_LIMIT;
     return database->engine->has_room(database) ? ACCEPT_NEW : ACCEPT_DISK_FULL;
 }

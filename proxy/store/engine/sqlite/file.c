@@ -2,128 +2,144 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#include "policy/value/memory.h"
+#include "proxy/store/engine/sqlite/draft.h"
+#include "proxy/store/engine/sqlite/page.h"
 
-#define DRAFT_FILE SQLITE_FILE ".new"
-#define APPLICATION_ID "1347638350" /* "PSTN" */
+/* A larger store is not read through at the start, but soon after: see chores.h. */
+#define LARGEST_CHECKED_BYTES ((int64_t)(64 * MIB))
 
-/* A larger store is not read through at the start; damage in it fails the requests that meet it. */
-#define LARGEST_CHECKED_BYTES ((int64_t)(32 * MIB))
-
-void sqlite_explain(sqlite3 *connection, struct buffer *out)
+bool sqlite_file_explain(const struct sqlite_file *file, struct buffer *out)
 {
-    int code = sqlite3_errcode(connection) & 0xff;
-    if (code == SQLITE_NOMEM)
-        memory_exhausted();
-    if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB)
-        buffer_format(out, SQLITE_FILE " is damaged: ");
-    buffer_format(out, "%s", sqlite3_errmsg(connection));
-    if ((code == SQLITE_IOERR || code == SQLITE_CANTOPEN) && sqlite3_system_errno(connection))
-        buffer_format(out, " (%s)", strerror(sqlite3_system_errno(connection)));
-}
-
-static int keep_first_value(void *out, int count, char **values, char **names)
-{
-    (void)names;
-    struct buffer *value = out;
-    if (count > 0 && value->length == 0)
-        buffer_append(value, slice_of(values[0]));
-    return 0;
-}
-
-/* Whether `statements` succeed, and their first value is `expected`. If it is another, `otherwise` is why. */
-static bool gives(sqlite3 *connection, const char *statements, const char *expected, const char *otherwise,
-                  struct buffer *error)
-{
-    SCOPED(buffer_release) struct buffer value = {0};
-    if (sqlite3_exec(connection, statements, keep_first_value, &value, NULL) != SQLITE_OK)
-        sqlite_explain(connection, error);
-    else if (!slice_equals(buffer_slice(&value), slice_of(expected)))
-        buffer_format(error, SQLITE_FILE " %s", otherwise);
+    bool malformed = connection_met_damage(file->connection);
+    if (file->guard && malformed)
+        guard_note_damage(file->guard, "%s", sqlite3_errmsg(file->connection));
+    const char *damage = file->guard ? guard_damage(file->guard) : NULL;
+    if (damage)
+        buffer_format(out, "%s", damage);
     else
-        return true;
-    return false;
+        connection_explain(file->connection, out);
+    return damage || malformed;
 }
 
-/* Opening the file first gives it a private mode, which SQLite then gives to its log too, and keeps SQLite
- * from settling for reading only. */
-static sqlite3 *connect_to(const char *path, const char *name, int flags, struct buffer *error)
+static enum file_verdict say(enum file_verdict verdict, const char *phrase, struct buffer *error)
 {
-    SCOPED(buffer_release) struct buffer file = {0};
-    buffer_format(&file, "%s%s/%s", path[0] == '/' ? "" : "./", path, name); /* never taken for a URI */
-    int descriptor = open(file.data, O_RDWR | O_CLOEXEC | flags, S_IRUSR | S_IWUSR);
-    if (descriptor < 0) {
-        buffer_format(error, "%s cannot be written: %s", name, strerror(errno));
-        return NULL;
-    }
-    close(descriptor);
-
-    sqlite3 *connection = NULL;
-    if (sqlite3_open_v2(file.data, &connection, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL) ==
-            SQLITE_OK &&
-        sqlite3_exec(connection, "PRAGMA locking_mode = EXCLUSIVE", NULL, NULL, NULL) == SQLITE_OK)
-        return connection;
-    sqlite_explain(memory_checked(connection), error);
-    sqlite3_close(connection);
-    return NULL;
+    buffer_format(error, "%s", phrase);
+    return verdict;
 }
 
-/* The file gets its name only once it is whole, so one that is empty or unmarked is never ours to fill. */
-static bool create(const struct folder *folder, const char *path, struct buffer *error)
+static enum file_verdict refuse(const char *what, struct buffer *error)
 {
-    sqlite3 *draft = connect_to(path, DRAFT_FILE, O_CREAT | O_TRUNC, error);
-    bool made = draft && gives(draft,
-                               "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA application_id = " APPLICATION_ID
-                               "; PRAGMA journal_mode = WAL",
-                               "wal", "cannot keep a write-ahead log here", error);
-    sqlite3_close(draft);
-    if (!made)
+    buffer_format(error, "%s: %s", what, strerror(errno));
+    return FILE_REFUSED;
+}
+
+/* ---- Before SQLite sees the files ---- */
+
+static bool has_checksums(const struct folder *folder)
+{
+    uint8_t reserved = 0;
+    int descriptor = openat(folder->descriptor, SQLITE_FILE, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
         return false;
-    if (folder_sync_parents(folder) &&
-        renameat(folder->descriptor, DRAFT_FILE, folder->descriptor, SQLITE_FILE) == 0 && folder_sync(folder))
-        return true;
-    buffer_format(error, SQLITE_FILE " cannot be made: %s", strerror(errno));
-    return false;
+    bool was_read = pread(descriptor, &reserved, 1, FILE_HEADER_RESERVED_AT) == 1;
+    close(descriptor);
+    return was_read && reserved;
 }
 
-static bool is_sound(sqlite3 *connection, int64_t size, struct buffer *error)
+/* SQLite would start afresh on a file that is missing or empty, and delete the log. */
+static enum file_verdict find_or_make(const struct folder *folder, const struct testimony *testimony,
+                                      struct buffer *error)
 {
-    return gives(connection, "PRAGMA application_id", APPLICATION_ID, "is damaged, or is not a Postern store",
-                 error) &&
-           (size > LARGEST_CHECKED_BYTES ||
-            gives(connection, "PRAGMA quick_check(1)", "ok", "is damaged: it fails SQLite's check", error));
-}
-
-/* The first read has made the log. SQLite syncs its name too, but ignores a failure to. */
-static bool keep_log(const struct folder *folder, struct buffer *error)
-{
-    if (folder_sync(folder))
-        return true;
-    buffer_format(error, "the folder cannot be synced: %s", strerror(errno));
-    return false;
-}
-
-sqlite3 *sqlite_file_open(const struct folder *folder, const char *path, struct buffer *error)
-{
+    if (folder_file_size(folder, REPAIRED_FILE) >= 0)
+        return say(FILE_DAMAGED, "a repair was begun and has not ended", error);
     int64_t size = folder_file_size(folder, SQLITE_FILE);
+    if (size > 0)
+        return FILE_OPEN;
+    if (size == 0)
+        return say(FILE_DAMAGED, SQLITE_FILE " is empty", error);
+    if (folder_file_size(folder, SQLITE_LOG_FILE) > 0 || (testimony->frames && !testimony->spent))
+        return say(FILE_DAMAGED, SQLITE_FILE " is missing", error);
+    return draft_empty(folder, error) && draft_adopt(folder, error) ? FILE_OPEN : FILE_REFUSED;
+}
+
+static enum file_verdict check_log(struct sqlite_file *file, const struct folder *folder,
+                                   const struct testimony *testimony, struct buffer *error)
+{
+    bool guarded = has_checksums(folder);
+    SCOPED(log_release) struct log log = {0};
+    if (!log_read(&log, folder, testimony, guarded ? PAGE_BYTES : UNGUARDED_PAGE_BYTES))
+        return refuse(SQLITE_LOG_FILE " cannot be read", error);
+    if (log.verdict == LOG_DAMAGED)
+        return say(FILE_DAMAGED, SQLITE_LOG_FILE " has lost some of what was synced", error);
+    if (log.verdict == LOG_SPENT && unlinkat(folder->descriptor, SQLITE_LOG_FILE, 0) != 0)
+        return refuse(SQLITE_LOG_FILE " cannot be removed", error);
+    file->guard = guarded ? guard_new(folder, testimony, &log) : NULL;
+    return FILE_OPEN;
+}
+
+/* ---- Through SQLite ---- */
+
+/* `otherwise` is the verdict, and `phrase` the cause, if the PRAGMA works and gives another value. */
+static enum file_verdict expect(const struct sqlite_file *file, const char *pragma, const char *expected,
+                                enum file_verdict otherwise, const char *phrase, struct buffer *error)
+{
+    if (connection_gives(file->connection, pragma, expected))
+        return FILE_OPEN;
+    if (sqlite3_errcode(file->connection) == SQLITE_OK && !(file->guard && guard_damage(file->guard)))
+        return say(otherwise, phrase, error);
+    return sqlite_file_explain(file, error) ? FILE_DAMAGED : FILE_REFUSED;
+}
+
+static enum file_verdict connect_and_check(struct sqlite_file *file, const struct folder *folder,
+                                           enum file_check check, struct buffer *error)
+{
     bool has_log = folder_file_size(folder, SQLITE_LOG_FILE) > 0;
-    if (size == 0 || (size < 0 && has_log)) {
-        /* SQLite would start afresh, and delete the log. */
-        buffer_format(error, "it is damaged: " SQLITE_FILE " is %s", size ? "missing" : "empty");
-        return NULL;
+    file->connection =
+        connection_open(folder, SQLITE_FILE, 0, file->guard ? guard_vfs_name(file->guard) : NULL, error);
+    if (!file->connection)
+        return FILE_REFUSED;
+    sqlite3_db_config(file->connection, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, (int)has_log, NULL);
+    enum file_verdict verdict = expect(file, "PRAGMA application_id", APPLICATION_ID, FILE_REFUSED,
+                                       SQLITE_FILE " is damaged, or is not a Postern store", error);
+    file->was_read_through =
+        check == CHECK_FOR_REPAIR || folder_file_size(folder, SQLITE_FILE) <= LARGEST_CHECKED_BYTES;
+    if (verdict == FILE_OPEN && file->was_read_through)
+        verdict =
+            expect(file, check == CHECK_FOR_REPAIR ? "PRAGMA integrity_check(1)" : "PRAGMA quick_check(1)",
+                   "ok", FILE_DAMAGED, SQLITE_FILE " fails SQLite's check", error);
+    /* The first read has made the log. SQLite syncs its name too, but ignores a failure to. */
+    return verdict != FILE_OPEN || folder_sync(folder) ? verdict
+                                                       : refuse("the folder cannot be synced", error);
+}
+
+enum file_verdict sqlite_file_open(struct sqlite_file *file, const struct folder *folder,
+                                   enum file_check check, struct buffer *error)
+{
+    *file = (struct sqlite_file){0};
+    struct testimony testimony = witness_read(folder);
+    enum file_verdict verdict = find_or_make(folder, &testimony, error);
+    if (verdict == FILE_OPEN && testimony.damaged && check == CHECK_FOR_START)
+        verdict = say(FILE_DAMAGED, "damage was met when it was last used", error);
+    if (verdict == FILE_OPEN)
+        verdict = check_log(file, folder, &testimony, error);
+    if (verdict == FILE_OPEN)
+        verdict = connect_and_check(file, folder, check, error);
+    if (verdict != FILE_OPEN)
+        sqlite_file_close(file, false);
+    return verdict;
+}
+
+void sqlite_file_close(struct sqlite_file *file, bool checkpoint)
+{
+    if (file->connection) {
+        for (sqlite3_stmt *statement; (statement = sqlite3_next_stmt(file->connection, NULL));)
+            sqlite3_finalize(statement);
+        if (checkpoint)
+            sqlite3_db_config(file->connection, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
+        sqlite3_close(file->connection);
     }
-    if (size < 0 && !create(folder, path, error))
-        return NULL;
-    sqlite3 *connection = connect_to(path, SQLITE_FILE, 0, error);
-    if (!connection)
-        return NULL;
-    sqlite3_db_config(connection, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, (int)has_log, NULL);
-    if (is_sound(connection, size, error) && keep_log(folder, error))
-        return connection;
-    sqlite3_close(connection);
-    return NULL;
+    guard_free(file->guard);
+    *file = (struct sqlite_file){0};
 }

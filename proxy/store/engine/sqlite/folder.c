@@ -54,8 +54,8 @@ bool folder_open(struct folder *folder, const char *path, struct buffer *error)
     } else if (flock(folder->descriptor, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
         buffer_format(error, "it is locked, because it is in use by another process");
     } else {
-        folder->reserve_bytes = fitting_reserve(folder->descriptor);
-        folder->reserved = folder_file_size(folder, RESERVE_FILE) == folder->reserve_bytes;
+        buffer_format(&folder->path, "%s%s", path[0] == '/' ? "" : "./", path);
+        folder->largest_reserve_bytes = fitting_reserve(folder->descriptor);
         return true;
     }
     folder_close(folder);
@@ -98,12 +98,19 @@ bool folder_sync_parents(const struct folder *folder)
 void folder_close(struct folder *folder)
 {
     close(folder->descriptor);
+    buffer_release(&folder->path);
 }
 
 int64_t folder_file_size(const struct folder *folder, const char *name)
 {
     struct stat status;
     return fstatat(folder->descriptor, name, &status, 0) == 0 ? status.st_size : -1;
+}
+
+void folder_size_reserve(struct folder *folder, int64_t bytes)
+{
+    folder->reserve_bytes = LESSER(bytes, folder->largest_reserve_bytes);
+    folder->reserved = folder_file_size(folder, RESERVE_FILE) == folder->reserve_bytes;
 }
 
 void folder_reserve(struct folder *folder)

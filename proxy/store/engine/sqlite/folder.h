@@ -3,8 +3,15 @@
 
 #include "policy/value/buffer.h"
 
+#define SQLITE_FILE "postern.db"
+#define SQLITE_LOG_FILE SQLITE_FILE "-wal"
+/* Is there only while a repair puts it in the database's place. */
+#define REPAIRED_FILE SQLITE_FILE ".repaired"
+
 struct folder {
+    struct buffer path; /* begins so that SQLite never takes it for a URI */
     int descriptor;
+    int64_t largest_reserve_bytes;
     int64_t reserve_bytes;
     bool reserved; /* a file of that size holds the room */
 };
@@ -20,6 +27,8 @@ MUST_USE bool folder_sync_parents(const struct folder *folder);
 /* -1 if there is no such file. */
 int64_t folder_file_size(const struct folder *folder, const char *name);
 
+/* Sets the reserve's size, as far as the volume allows. One of another size must be taken again. */
+void folder_size_reserve(struct folder *folder, int64_t bytes);
 /* Takes the reserve, if as much again would still be free. */
 void folder_reserve(struct folder *folder);
 /* Gives the reserve back to the disk. */

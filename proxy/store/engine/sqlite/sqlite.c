@@ -1,29 +1,28 @@
 /* The embedded engine: one connection to one file, with a write-ahead log. */
 #include <inttypes.h>
 #include <openssl/sha.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
 
 #include "policy/value/memory.h"
+#include "proxy/io/log.h"
 #include "proxy/store/clock.h"
 #include "proxy/store/engine/engine.h"
-#include "proxy/store/engine/sqlite/file.h"
-
-enum {
-    PAGE_BYTES = 4096,
-    ROOM_RETRY_MS = 200
-};
+#include "proxy/store/engine/sqlite/chores.h"
+#include "proxy/store/engine/sqlite/draft.h"
 
 struct sqlite {
     struct database database;
-    sqlite3 *connection;
     struct folder folder;
+    struct sqlite_file file;
+    struct chores chores;
+    bool in_use; /* the transaction that opened it has been committed. Until then nothing else is written */
     sqlite3_stmt *statement; /* the one that ran last */
     int step;                /* what its last step gave */
     bool row_is_unread;
     bool synced;
     bool write_failed; /* perhaps for want of room */
-    store_ms seek_room_at;
 };
 
 static struct sqlite *sqlite_of(struct database *database)
@@ -31,13 +30,38 @@ static struct sqlite *sqlite_of(struct database *database)
     return OWNER_OF(database, struct sqlite, database);
 }
 
+static void condemn(struct sqlite *sqlite, const char *cause)
+{
+    if (sqlite->database.trouble == STORE_DAMAGED)
+        return;
+    sql_condemn(&sqlite->database, "it is damaged (%s); stop Postern and run `postern store repair %s`",
+                cause, sqlite->folder.path.data);
+    if (sqlite->file.connection)
+        sqlite3_db_config(sqlite->file.connection, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+    if (sqlite->file.guard && sqlite->in_use)
+        guard_record_damage(sqlite->file.guard);
+}
+
+/* For what chores and checkpoints meet, whose failures no statement reports. */
+static bool heed_guard(struct sqlite *sqlite)
+{
+    const char *damage = sqlite->file.guard ? guard_damage(sqlite->file.guard) : NULL;
+    if (damage)
+        condemn(sqlite, damage);
+    return damage != NULL;
+}
+
 static void check(struct sqlite *sqlite, int result)
 {
     if (result == SQLITE_OK || result == SQLITE_ROW || result == SQLITE_DONE || sql_failed(&sqlite->database))
         return;
     sqlite->write_failed =
-        result == SQLITE_FULL || sqlite3_extended_errcode(sqlite->connection) == SQLITE_IOERR_WRITE;
-    sqlite_explain(sqlite->connection, &sqlite->database.error);
+        result == SQLITE_FULL || sqlite3_extended_errcode(sqlite->file.connection) == SQLITE_IOERR_WRITE;
+    SCOPED(buffer_release) struct buffer cause = {0};
+    if (sqlite_file_explain(&sqlite->file, &cause))
+        condemn(sqlite, cause.data);
+    else
+        sql_fail(&sqlite->database, "%s", cause.data);
 }
 
 static void end_statement(struct sqlite *sqlite)
@@ -56,7 +80,7 @@ PRINTF_LIKE(2, 3) static void configure(struct sqlite *sqlite, const char *forma
     buffer_format_list(&text, format, arguments);
     va_end(arguments);
     end_statement(sqlite);
-    check(sqlite, sqlite3_exec(sqlite->connection, text.data, NULL, NULL, NULL));
+    check(sqlite, sqlite3_exec(sqlite->file.connection, text.data, NULL, NULL, NULL));
 }
 
 static void *prepare(struct database *database, const char *text)
@@ -64,7 +88,7 @@ static void *prepare(struct database *database, const char *text)
     struct sqlite *sqlite = sqlite_of(database);
     sqlite3_stmt *statement = NULL;
     check(sqlite,
-          sqlite3_prepare_v3(sqlite->connection, text, -1, SQLITE_PREPARE_PERSISTENT, &statement, NULL));
+          sqlite3_prepare_v3(sqlite->file.connection, text, -1, SQLITE_PREPARE_PERSISTENT, &statement, NULL));
     return statement;
 }
 
@@ -104,7 +128,7 @@ static void run(struct database *database, void *statement, const struct sql_val
 
 static void count_changed(struct database *database, int64_t *count)
 {
-    *count = sqlite3_changes(sqlite_of(database)->connection);
+    *count = sqlite3_changes(sqlite_of(database)->file.connection);
 }
 
 /* A statement is carried out when it is run. */
@@ -133,36 +157,15 @@ static struct sql_value column(struct database *database, int index)
     return sql_if(type != SQLITE_NULL, type == SQLITE_TEXT ? sql_text(value) : sql_bytes(value));
 }
 
-static bool empty_log(struct sqlite *sqlite)
-{
-    return sqlite3_wal_checkpoint_v2(sqlite->connection, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL) ==
-           SQLITE_OK;
-}
-
-/* Pages that deleting has freed go back to the disk, some at a time, so that deleting runs ends a full disk.
- */
-static void seek_room(struct sqlite *sqlite)
-{
-    if (empty_log(sqlite)) {
-        char pragma[64];
-        sqlite3_snprintf(sizeof pragma, pragma, "PRAGMA incremental_vacuum(%d)",
-                         (int)(sqlite->folder.reserve_bytes / PAGE_BYTES / 4) + 1);
-        sqlite3_exec(sqlite->connection, pragma, NULL, NULL, NULL);
-    }
-    if (empty_log(sqlite))
-        folder_reserve(&sqlite->folder);
-    if (!sqlite->folder.reserved)
-        sqlite->seek_room_at = store_now() + ROOM_RETRY_MS;
-}
-
 static void begin(struct database *database, bool synced)
 {
     struct sqlite *sqlite = sqlite_of(database);
     end_statement(sqlite);
     if (sql_failed(database))
         return;
-    if (!sqlite->folder.reserved && store_now() >= sqlite->seek_room_at)
-        seek_room(sqlite);
+    if (sqlite->in_use)
+        chores_before_transaction(&sqlite->chores);
+    heed_guard(sqlite);
     if (synced != sqlite->synced)
         configure(sqlite, "PRAGMA synchronous = %s", synced ? "FULL" : "NORMAL");
     if (!sql_failed(database))
@@ -170,11 +173,20 @@ static void begin(struct database *database, bool synced)
     sql_run(database, "BEGIN", NULL, 0);
 }
 
+static void add_checksums(struct sqlite *sqlite);
+
 static void commit(struct database *database)
 {
+    struct sqlite *sqlite = sqlite_of(database);
     sql_run(database, "COMMIT", NULL, 0);
     /* The log holds the whole transaction, and a crash before the next write would bring it back. */
-    database->in_doubt = sqlite3_extended_errcode(sqlite_of(database)->connection) == SQLITE_IOERR_FSYNC;
+    database->in_doubt = sqlite3_extended_errcode(sqlite->file.connection) == SQLITE_IOERR_FSYNC ||
+                         (!sql_failed(database) && heed_guard(sqlite));
+    if (sql_failed(database) || sqlite->in_use)
+        return;
+    if (!sqlite->file.guard && database->progress)
+        add_checksums(sqlite);
+    sqlite->in_use = true;
 }
 
 /* Once the log cannot grow, not even DELETE works. The reserve is what lets it be emptied and used again. */
@@ -182,13 +194,31 @@ static void rollback(struct database *database)
 {
     struct sqlite *sqlite = sqlite_of(database);
     end_statement(sqlite);
-    if (!sqlite3_get_autocommit(sqlite->connection))
-        sqlite3_exec(sqlite->connection, "ROLLBACK", NULL, NULL, NULL);
+    if (!sqlite3_get_autocommit(sqlite->file.connection))
+        sqlite3_exec(sqlite->file.connection, "ROLLBACK", NULL, NULL, NULL);
     if (sqlite->write_failed)
         folder_release(&sqlite->folder);
-    if (sqlite->write_failed || database->in_doubt)
-        empty_log(sqlite);
+    if ((sqlite->write_failed || database->in_doubt) && database->trouble != STORE_DAMAGED)
+        chores_empty_log(&sqlite->chores);
     sqlite->write_failed = false;
+}
+
+static void idle(struct database *database, int descriptor)
+{
+    struct sqlite *sqlite = sqlite_of(database);
+    end_statement(sqlite);
+    int patience = -1;
+    if (database->trouble != STORE_DAMAGED) {
+        mono_ms due_at = chores_while_idle(&sqlite->chores);
+        span_ms left = LESSER(due_at - since_boot(), HOUR_MS);
+        patience = heed_guard(sqlite) ? 0 : (int)GREATER(left, 0);
+    }
+    poll(&(struct pollfd){descriptor, POLLIN}, 1, patience);
+}
+
+static bool fits(struct database *database, int64_t bytes)
+{
+    return chores_admit(&sqlite_of(database)->chores, bytes);
 }
 
 static bool has_room(struct database *database)
@@ -198,7 +228,6 @@ static bool has_room(struct database *database)
 
 static int64_t read_version(struct database *database)
 {
-    sqlite_of(database)->seek_room_at = 0;
     sql_run(database, "PRAGMA user_version", NULL, 0);
     return sql_next(database) ? sql_take_integer(database) : 0;
 }
@@ -211,11 +240,7 @@ static void write_version(struct database *database, int64_t version)
 static void close_database(struct database *database, bool accepted)
 {
     struct sqlite *sqlite = sqlite_of(database);
-    for (sqlite3_stmt *statement; (statement = sqlite3_next_stmt(sqlite->connection, NULL));)
-        sqlite3_finalize(statement);
-    if (accepted)
-        sqlite3_db_config(sqlite->connection, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
-    sqlite3_close(sqlite->connection);
+    sqlite_file_close(&sqlite->file, accepted);
     folder_close(&sqlite->folder);
     free(sqlite);
 }
@@ -242,6 +267,8 @@ static const struct engine engine = {
     .commit = commit,
     .rollback = rollback,
     .has_room = has_room,
+    .fits = fits,
+    .wait = idle,
     .read_version = read_version,
     .write_version = write_version,
     .prepare = prepare,
@@ -253,29 +280,63 @@ static const struct engine engine = {
     .close = close_database,
 };
 
+static void open_file(struct sqlite *sqlite)
+{
+    SCOPED(buffer_release) struct buffer cause = {0};
+    switch (sqlite_file_open(&sqlite->file, &sqlite->folder, CHECK_FOR_START, &cause)) {
+    case FILE_REFUSED:
+        sql_refuse(&sqlite->database, "%s", cause.data);
+        return;
+    case FILE_DAMAGED:
+        condemn(sqlite, cause.data);
+        return;
+    case FILE_OPEN:
+        break;
+    }
+    sqlite->synced = true;
+    configure(sqlite, "PRAGMA synchronous = FULL; PRAGMA foreign_keys = OFF; PRAGMA temp_store = MEMORY;"
+                      "PRAGMA secure_delete = FAST; PRAGMA cache_size = -2048");
+    check(sqlite, sqlite3_create_function(sqlite->file.connection, "sha256", 1,
+                                          SQLITE_UTF8 | SQLITE_DETERMINISTIC, NULL, give_sha256, NULL, NULL));
+    chores_start(&sqlite->chores, &sqlite->file, &sqlite->folder);
+}
+
+/* A file of format 1 has no room for checksums, so it is written anew. That comes after its migration, since
+ * the Postern that made it would write pages without them. If it fails, the file is as good as it was. */
+static void add_checksums(struct sqlite *sqlite)
+{
+    sqlite->database.progress(&sqlite->database, "checksums are being added to it");
+    end_statement(sqlite);
+    if (sql_failed(&sqlite->database))
+        return;
+    SCOPED(buffer_release) struct buffer cause = {0};
+    chores_empty_log(&sqlite->chores);
+    if (draft_copy(&sqlite->folder, sqlite->file.connection, &cause)) {
+        database_forget_statements(&sqlite->database);
+        sqlite_file_close(&sqlite->file, true);
+        bool adopted = draft_adopt(&sqlite->folder, &cause);
+        open_file(sqlite);
+        if (adopted)
+            return;
+    } else if (connection_met_damage(sqlite->file.connection)) {
+        condemn(sqlite, cause.data);
+        return;
+    }
+    log_message(LOG_LEVEL_ERROR, "store_unguarded",
+                "Checksums could not be added to the store, so damage may go unseen: %s. It needs room for a "
+                "copy of itself, and the next start tries again.",
+                cause.data);
+}
+
 struct database *sqlite_open(const char *folder, struct buffer *error)
 {
     signal(SIGXFSZ, SIG_IGN);                   /* a limit on file size is one more full disk */
     sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0); /* or every allocation takes a lock */
-    struct sqlite opened = {.database.engine = &engine, .synced = true};
-    if (!folder_open(&opened.folder, folder, error))
+    struct folder opened;
+    if (!folder_open(&opened, folder, error))
         return NULL;
-    opened.connection = sqlite_file_open(&opened.folder, folder, error);
-    if (!opened.connection) {
-        folder_close(&opened.folder);
-        return NULL;
-    }
     struct sqlite *sqlite = NEW(struct sqlite);
-    *sqlite = opened;
-    /* Seeking room writes, so it waits for the transaction after the one that reads the version. */
-    sqlite->seek_room_at = INT64_MAX;
-    /* The log is emptied at half the reserve's size, so the reserve always has room for what it holds. */
-    configure(sqlite,
-              "PRAGMA synchronous = FULL; PRAGMA foreign_keys = OFF; PRAGMA temp_store = MEMORY;"
-              "PRAGMA secure_delete = FAST; PRAGMA cache_size = -2048;"
-              "PRAGMA wal_autocheckpoint = %" PRId64 "; PRAGMA journal_size_limit = %" PRId64,
-              sqlite->folder.reserve_bytes / 2 / PAGE_BYTES + 1, sqlite->folder.reserve_bytes);
-    check(sqlite, sqlite3_create_function(sqlite->connection, "sha256", 1, SQLITE_UTF8 | SQLITE_DETERMINISTIC,
-                                          NULL, give_sha256, NULL, NULL));
+    *sqlite = (struct sqlite){.database.engine = &engine, .folder = opened};
+    open_file(sqlite);
     return &sqlite->database;
 }

@@ -1,0 +1,187 @@
+#include "proxy/store/engine/sqlite/chores.h"
+
+#include <inttypes.h>
+
+#include "proxy/io/log.h"
+#include "proxy/store/clock.h"
+#include "proxy/store/engine/engine.h"
+
+enum {
+    ROOM_RETRY_MS = 200,
+    SHRINK_STEP_MS = 10,
+    BUSY_SHRINK_GAP_MS = 100,
+    QUIET_MS = 2000,
+    PATROL_GAP_MS = 20,
+    PATROL_STEP_BYTES = 1024 * 1024,
+    /* Of the reserve; and of free pages, or of excess over the limit, that are worth minding. */
+    LEAST_BYTES = 512 * 1024,
+};
+
+/* The folder may have 1.25 times the limit: 1.125 for the database, 1/16 for the reserve, and no more than
+ * that for the log. */
+static _Atomic int64_t most_bytes = INT64_MAX / 2;
+
+void sqlite_limit_size(int64_t bytes)
+{
+    most_bytes = LESSER(bytes, INT64_MAX / 2);
+}
+
+static int64_t count_bytes(const struct chores *chores, const char *pragma)
+{
+    return connection_number(chores->file->connection, pragma) * chores->page_bytes;
+}
+
+/* ---- The log ---- */
+
+bool chores_empty_log(struct chores *chores)
+{
+    return sqlite3_wal_checkpoint_v2(chores->file->connection, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL,
+                                     NULL) == SQLITE_OK;
+}
+
+/* The log is emptied at half the reserve's size, so the reserve always has room for what it holds. */
+static int on_committed(void *argument, sqlite3 *connection, const char *name, int frames)
+{
+    struct chores *chores = argument;
+    bool is_trusted = !chores->file->guard || guard_committed(chores->file->guard, frames);
+    if (!is_trusted || frames * chores->page_bytes > chores->folder->reserve_bytes / 2)
+        sqlite3_wal_checkpoint(connection, name);
+    return SQLITE_OK;
+}
+
+/* ---- Size ---- */
+
+static void follow_limit(struct chores *chores)
+{
+    if (chores->most_bytes == most_bytes)
+        return;
+    chores->most_bytes = most_bytes;
+    folder_size_reserve(chores->folder, GREATER(chores->most_bytes / 16, LEAST_BYTES));
+    SCOPED(buffer_release) struct buffer pragma = {0};
+    buffer_format(&pragma, "PRAGMA journal_size_limit = %" PRId64, chores->folder->reserve_bytes);
+    sqlite3_exec(chores->file->connection, pragma.data, NULL, NULL, NULL);
+}
+
+bool chores_admit(struct chores *chores, int64_t bytes)
+{
+    if (chores->used_bytes < 0)
+        chores->used_bytes =
+            count_bytes(chores, "PRAGMA page_count") - count_bytes(chores, "PRAGMA freelist_count");
+    int64_t limit = chores->most_bytes + GREATER(chores->most_bytes / 8, LEAST_BYTES);
+    bool fits = chores->used_bytes + bytes <= limit;
+    chores->used_bytes += fits ? bytes : 0;
+    return fits;
+}
+
+/* Moves pages from the end of the file into free ones; the next checkpoint cuts the file. The PRAGMA gives a
+ * row for each. Returns whether there is more to do. */
+static bool shrink(struct chores *chores)
+{
+    sqlite3_stmt *statement = NULL;
+    int result =
+        sqlite3_prepare_v2(chores->file->connection, "PRAGMA incremental_vacuum", -1, &statement, NULL);
+    mono_ms until = since_boot() + SHRINK_STEP_MS;
+    for (int64_t left = chores->folder->reserve_bytes / 4; statement; left -= chores->page_bytes) {
+        result = sqlite3_step(statement);
+        if (result != SQLITE_ROW || left <= 0 || since_boot() >= until)
+            break;
+    }
+    return sqlite3_finalize(statement) == SQLITE_OK && result == SQLITE_ROW;
+}
+
+/* Deleting runs ends a full disk. */
+static void seek_room(struct chores *chores)
+{
+    if (chores_empty_log(chores))
+        shrink(chores);
+    if (chores_empty_log(chores))
+        folder_reserve(chores->folder);
+    if (!chores->folder->reserved)
+        chores->seek_room_at = since_boot() + ROOM_RETRY_MS;
+}
+
+/* Where runs come as fast as they go, free pages are soon used again. */
+static bool is_roomy(const struct chores *chores)
+{
+    return count_bytes(chores, "PRAGMA freelist_count") >
+           GREATER(count_bytes(chores, "PRAGMA page_count") / 8, LEAST_BYTES);
+}
+
+static void on_changed(void *argument, int operation, const char *name, const char *table, sqlite3_int64 row)
+{
+    (void)name;
+    (void)row;
+    struct chores *chores = argument;
+    if (operation == SQLITE_DELETE && strcmp(table, "ledger") != 0)
+        chores->has_deleted = true;
+}
+
+static void tidy(struct chores *chores, span_ms gap)
+{
+    bool is_quiet = since_boot() >= chores->worked_at + QUIET_MS;
+    if (chores->shrinking || is_quiet || is_roomy(chores)) {
+        chores->shrinking = shrink(chores);
+        chores->has_deleted = chores->shrinking;
+        if (!chores->shrinking)
+            chores_empty_log(chores);
+    }
+    chores->shrink_at = since_boot() + (chores->shrinking ? gap : BUSY_SHRINK_GAP_MS);
+}
+
+/* ---- Damage ---- */
+
+static void patrol(struct chores *chores)
+{
+    struct guard *guard = chores->file->guard;
+    if (!guard_patrol(guard, &chores->patrol_offset, PATROL_STEP_BYTES)) {
+        chores_empty_log(chores);
+        chores->patrol_at = since_boot() + ROOM_RETRY_MS;
+        return;
+    }
+    chores->patrol_at = since_boot() + (chores->patrol_offset ? PATROL_GAP_MS : DAY_MS);
+    if (!chores->patrol_offset && !guard_damage(guard))
+        log_message(LOG_LEVEL_INFO, "store_checked", "Every page of the store has been read, and is sound.");
+}
+
+/* ---- When ---- */
+
+static mono_ms do_due(struct chores *chores, span_ms shrink_gap)
+{
+    mono_ms now = since_boot();
+    if (chores->has_deleted && now >= chores->shrink_at)
+        tidy(chores, shrink_gap);
+    if (now >= chores->patrol_at)
+        patrol(chores);
+    return chores->has_deleted ? LESSER(chores->shrink_at, chores->patrol_at) : chores->patrol_at;
+}
+
+void chores_before_transaction(struct chores *chores)
+{
+    chores->worked_at = since_boot();
+    chores->used_bytes = -1;
+    follow_limit(chores);
+    if (!chores->folder->reserved && chores->worked_at >= chores->seek_room_at)
+        seek_room(chores);
+    do_due(chores, BUSY_SHRINK_GAP_MS);
+}
+
+mono_ms chores_while_idle(struct chores *chores)
+{
+    return do_due(chores, since_boot() < chores->worked_at + BUSY_SHRINK_GAP_MS ? BUSY_SHRINK_GAP_MS : 0);
+}
+
+void chores_start(struct chores *chores, struct sqlite_file *file, struct folder *folder)
+{
+    *chores = (struct chores){
+        .file = file,
+        .folder = folder,
+        .page_bytes = connection_number(file->connection, "PRAGMA page_size"),
+        .patrol_at = !file->guard ? NEVER : since_boot() + (file->was_read_through ? DAY_MS : 0),
+        .worked_at = since_boot(),
+        .used_bytes = -1,
+    };
+    chores->has_deleted = is_roomy(chores);
+    follow_limit(chores);
+    sqlite3_wal_hook(file->connection, on_committed, chores);
+    sqlite3_update_hook(file->connection, on_changed, chores);
+}
