@@ -230,7 +230,8 @@ struct backlog *backlogs_grant(int64_t overdue, store_ms now, size_t *count)
     look_at_changed(now);
     struct backlog *granted = NULL;
     struct backlog **end = &granted;
-    for (struct slot_holder *next; (next = slots_next(&slots, overdue));) {
+    int64_t left = MOST_CLAIMED;
+    for (struct slot_holder *next; left && (next = slots_next(&slots, overdue));) {
         struct backlog *backlog = OWNER_OF(next, struct backlog, slots);
         if (!backlog->granted) {
             /* While it stood in line, its circuit may have opened or its window filled. */
@@ -243,6 +244,8 @@ struct backlog *backlogs_grant(int64_t overdue, store_ms now, size_t *count)
             ++*count;
         }
         int64_t due = slots_due(&slots, next);
+        due = LESSER(due, left);
+        left -= due;
         backlog->granted += due;
         slots_take(&slots, next, due);
     }

@@ -86,7 +86,7 @@ static void on_next_overdue(struct timer *timer)
 static void dispatch(struct deferred *deferred)
 {
     (void)deferred;
-    if (dispatcher.claiming || !may_start())
+    if (dispatcher.claiming || !may_start() || store_is_busy(dispatch_soon))
         return;
     store_ms now = store_now();
     mono_ms next_overdue_at = NEVER;

@@ -102,7 +102,7 @@ static void on_swept(struct store_job *job)
         return;
     if (job->result == STORE_OK)
         take_results(&upkeep.sweep);
-    run_list_release(&upkeep.sweep.failed);
+    store_sweep_release(&upkeep.sweep);
     upkeep.sweeping = false;
     if ((upkeep.sweep.more || upkeep.recover_next) && !upkeep.stopped)
         sweep(upkeep.recover_next);

@@ -9,6 +9,7 @@
 static struct tallies committed;
 static struct tallies found; /* in the table, by the transaction under way */
 static struct tallies change;
+static struct tallies inherited; /* taken out of the table, to go into our own row */
 static bool touched;
 
 int64_t ledger_owner(void)
@@ -20,6 +21,14 @@ int64_t ledger_owner(void)
         owner = (owner & INT64_MAX) | 1;
     }
     return owner;
+}
+
+static void add_counts(struct tallies *sum, const struct tallies *more)
+{
+    for (size_t state = 0; state < RUN_STATES; state++)
+        sum->runs[state] += more->runs[state];
+    sum->run_bytes += more->run_bytes;
+    sum->audit_bytes += more->audit_bytes;
 }
 
 /* Adds the next columns, which are the counts in the table's order. */
@@ -42,6 +51,16 @@ static store_ms look_for_oldest_after(const struct database *database)
     return INT64_MIN;
 }
 
+static void take_totals(struct database *database, struct store_job *job)
+{
+    (void)job;
+    if (!sql_next(database))
+        return;
+    found = inherited;
+    take_counts(database, &found);
+    found.oldest_began_at = sql_take_integer_or(database, NEVER);
+}
+
 void ledger_read(struct database *database)
 {
 #define TOTAL(column) "CAST(sum(" column ") AS BIGINT), "
@@ -51,11 +70,7 @@ void ledger_read(struct database *database)
                 LOWEST("began_at", "runs WHERE began_at > $1") " FROM ledger",
         sql_integer(look_for_oldest_after(database)));
 #undef TOTAL
-    if (!sql_next(database))
-        return;
-    found = (struct tallies){0};
-    take_counts(database, &found);
-    found.oldest_began_at = sql_take_integer_or(database, NEVER);
+    sql_take_later(database, take_totals, NULL);
 }
 
 store_ms ledger_read_clock(struct database *database)
@@ -76,6 +91,7 @@ store_ms ledger_read_clock(struct database *database)
 void ledger_open(struct database *database)
 {
     ledger_read(database);
+    database->engine->settle(database);
     committed = found;
     store_clock_set(ledger_read_clock(database));
 }
@@ -109,10 +125,7 @@ void ledger_touch(void)
 struct tallies ledger_tallies(void)
 {
     struct tallies tallies = found;
-    for (size_t state = 0; state < RUN_STATES; state++)
-        tallies.runs[state] += change.runs[state];
-    tallies.run_bytes += change.run_bytes;
-    tallies.audit_bytes += change.audit_bytes;
+    add_counts(&tallies, &change);
     return tallies;
 }
 
@@ -133,6 +146,13 @@ static void add_to_own_row(struct database *database, const struct tallies *coun
 #undef ADD
 }
 
+static void take_inherited(struct database *database, struct store_job *job)
+{
+    (void)job;
+    for (; sql_next(database); touched = true)
+        take_counts(database, &inherited);
+}
+
 void ledger_inherit(struct database *database)
 {
     SQL(database,
@@ -140,19 +160,15 @@ void ledger_inherit(struct database *database)
         " {skip_locked} {end} RETURNING queued, running, parked, done, failed, cancelled, run_bytes, "
         "record_bytes",
         sql_integer(ledger_owner()));
-    struct tallies inherited = {0};
-    bool any = false;
-    for (; sql_next(database); any = true)
-        take_counts(database, &inherited);
-    if (any)
-        add_to_own_row(database, &inherited);
+    sql_take_later(database, take_inherited, NULL);
 }
 
 bool ledger_write(struct database *database)
 {
     bool changed = touched || memcmp(&change, &(struct tallies){0}, sizeof change) != 0;
+    add_counts(&inherited, &change);
     if (changed)
-        add_to_own_row(database, &change);
+        add_to_own_row(database, &inherited);
     return changed;
 }
 
@@ -161,6 +177,6 @@ void ledger_settle(bool was_committed)
     if (was_committed)
         committed = ledger_tallies();
     found = committed;
-    change = (struct tallies){0};
+    change = inherited = (struct tallies){0};
     touched = false;
 }

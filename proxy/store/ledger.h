@@ -22,7 +22,7 @@ store_ms ledger_read_clock(struct database *database);
 int64_t ledger_owner(void);
 /* For SQL, with our own name as $1. In an embedded store no owner has a lease, so every other one is gone. */
 #define OWNER_IS_GONE "owner <> $1 AND owner NOT IN (SELECT owner FROM leases)"
-/* Moves the counts of the owners that are gone to our own row. */
+/* Moves the counts of the owners that are gone to our own row. For a job's first step. */
 void ledger_inherit(struct database *database);
 
 void ledger_count(enum run_state state, int64_t count);

@@ -64,6 +64,11 @@ void store_submit(struct store_job *job, enum store_access access,
     defer(&store.failing, fail_turned_away);
 }
 
+bool store_is_busy(void (*when_free)(void))
+{
+    return worker_is_busy(&store.worker, when_free);
+}
+
 static void submit_retries(struct timer *timer)
 {
     timer_stop(timer);
@@ -168,6 +173,7 @@ static void on_opened(struct database *database)
         .returning = report,
         .returned = plan_trial,
         .heard = notices_deliver,
+        .in_step = store.shared,
         .status = {.healthy = true, .has_room = true, .tallies = ledger_tallies()},
     };
     worker_start(&store.worker, database);

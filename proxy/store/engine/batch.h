@@ -12,5 +12,5 @@ struct store_status {
     char error[400]; /* the cause of the last failure */
 };
 
-/* Sets each job's `result`, and brings `status` up to date. */
+/* Puts the reads after the writes, sets each job's `result`, and brings `status` up to date. */
 void batch_work(struct database *database, struct store_jobs *jobs, struct store_status *status);

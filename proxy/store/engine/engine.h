@@ -62,6 +62,8 @@ struct engine {
 
     /* Whether replicas use it at the same time. Only such an engine has the rest. */
     bool shared;
+    /* As `commit`, but without waiting. What is run next is outside the transaction. */
+    void (*send_commit)(struct database *database);
     /* Outside a transaction. The lines are added to what every other replica has `heard`. */
     void (*notify)(struct database *database, struct slice notices);
     /* Ends another replica's connection, and with it any locks that it holds. */
@@ -86,6 +88,7 @@ struct database {
     struct buffer heard;
     int column;
     uint64_t statements;     /* counts those that were run */
+    uint64_t takings;        /* counts the uses of sql_take_later() */
     struct sealing *sealing; /* see seal/sealed.c */
     struct map prepared;     /* by the address of the text */
 

@@ -1,8 +1,8 @@
 /* A piece of work for the store's thread. Each kind of job embeds one of these beside its input and results.
  *
  * From when it is submitted until `done` is called on the loop, a job belongs to the store, and can be
- * neither touched nor withdrawn. Jobs are done in the order that they were submitted, except that
- * light writes pass heavy jobs and reads that must wait. */
+ * neither touched nor withdrawn. Writes are done in the order that they were submitted, except that
+ * light ones pass heavy ones. The reads of a batch see all its writes, and are done after them. */
 #pragma once
 
 #include <sys/queue.h>
@@ -32,9 +32,13 @@ struct store_job {
      * change a row between two steps. A job may be undone and worked again, so it sets its results afresh. */
     store_step *work;
     store_step *follow; /* optional: the second step */
-    /* A step may set this to the step that comes next. It begins as `follow`. The
-     * results of a write's last step come with the commit, which is too late for the ledger. */
+    /* A step, or what takes its rows, may set this to the step that comes next. It begins as `follow`. The
+     * commit travels with the last steps, unless one of those takes rows. */
     store_step *then;
+    /* A step of a write may set this. Once that is committed, the job goes to the back of the queue with one
+     * more of `turns`, and is not yet done. */
+    bool again;
+    int64_t turns;
     STAILQ_ENTRY(store_job) link;
 };
 
@@ -49,5 +53,8 @@ static inline bool store_job_is_heavy(const struct store_job *job)
 /* For the loop's thread. */
 void store_submit(struct store_job *job, enum store_access access,
                   void (*work)(struct database *database, struct store_job *job));
+/* For the one job that is best made at the last moment. Whether it would only wait, in which case `when_free`
+ * is called in time for the next batch. */
+bool store_is_busy(void (*when_free)(void));
 /* Submits a job that failed again, in a moment. False if the store is closing, and so will not. */
 MUST_USE bool store_retry(struct store_job *job);

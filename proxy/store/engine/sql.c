@@ -80,6 +80,7 @@ void sql_take_later(struct database *database, store_step *take, struct store_jo
 {
     if (sql_failed(database))
         return;
+    database->takings++;
     if (database->engine->take_later)
         database->engine->take_later(database, take, job);
     else
@@ -96,8 +97,9 @@ int64_t sql_changed(struct database *database)
 
 bool sql_next(struct database *database)
 {
-    database->column = 0;
-    return !sql_failed(database) && database->engine->next(database);
+    bool found = !sql_failed(database) && database->engine->next(database);
+    database->column = 0; /* only now, since the rows of earlier statements may have been taken meanwhile */
+    return found;
 }
 
 struct sql_value sql_take(struct database *database)

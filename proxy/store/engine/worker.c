@@ -1,7 +1,6 @@
 #include "proxy/store/engine/worker.h"
 
 #include <errno.h>
-#include <limits.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -9,10 +8,11 @@
 #include "proxy/store/engine/engine.h"
 #include "proxy/store/engine/thread.h"
 
-/* What a batch may move beside its oldest heavy job. A claim or the lease's renewal waits for one batch. */
-#define BATCH_BYTES (2 * MIB)
-/* In a shared store each takes a round trip of its own. */
-#define BATCH_READS 16
+/* What a batch may hold. Its heavy jobs may move HEAVY_BYTES beside the oldest of them. */
+#define HEAVY_BYTES (2 * MIB)
+#define LIGHT_BYTES (4 * MIB)
+#define BATCH_WRITES 2048
+#define BATCH_READS 512
 
 /* An engine may meet damage while it idles. A batch of no jobs then brings the status up to date. */
 static void wait_for_bell(struct worker *worker, struct store_jobs *none, struct store_status *status)
@@ -38,28 +38,37 @@ static void hand_back(struct worker *worker, struct store_jobs *batch, const str
 }
 
 struct room {
-    int64_t bytes;
+    int64_t heavy_bytes;
+    int64_t light_bytes;
+    int writes;
     int reads;
     bool has_heavy;
 };
 
+/* Once a light write has had to wait, so does all that comes after it. */
 static bool take_room(struct room *room, const struct store_job *job)
 {
-    int reads = job->access == STORE_READ;
-    int64_t bytes = store_job_is_heavy(job) && room->has_heavy ? job->bytes : 0;
-    if (bytes > room->bytes || reads > room->reads)
+    bool heavy = store_job_is_heavy(job);
+    bool reads = job->access == STORE_READ;
+    if (room->writes <= 0 || room->light_bytes <= 0 || (reads && room->reads <= 0) ||
+        (heavy && room->has_heavy && job->bytes > room->heavy_bytes))
         return false;
-    room->bytes -= bytes;
+    room->heavy_bytes -= heavy && room->has_heavy ? job->bytes : 0;
+    room->light_bytes -= heavy ? 0 : job->bytes;
+    room->writes -= !reads;
     room->reads -= reads;
-    room->has_heavy |= store_job_is_heavy(job);
+    room->has_heavy |= heavy;
     return true;
 }
 
-/* With the mutex held. At a stop nothing is passed, so that the lease is given up after the last save. */
+/* With the mutex held. At a stop nothing is passed, so that other replicas hear of it after the last save. */
 static void take_batch(struct worker *worker, struct store_jobs *batch)
 {
+    if (worker->in_step && !worker->guarded.may_go)
+        return;
+    worker->guarded.may_go = false;
     struct store_jobs left = STAILQ_HEAD_INITIALIZER(left);
-    struct room room = {BATCH_BYTES, worker->database->engine->shared ? BATCH_READS : INT_MAX};
+    struct room room = {HEAVY_BYTES, LIGHT_BYTES, BATCH_WRITES, BATCH_READS};
     for (struct store_job *job; (job = STAILQ_FIRST(&worker->guarded.waiting));) {
         STAILQ_REMOVE_HEAD(&worker->guarded.waiting, link);
         struct store_jobs *place = worker->database->hurried || take_room(&room, job) ? batch : &left;
@@ -95,7 +104,11 @@ static void hand_over(struct deferred *deferred)
 {
     struct worker *worker = OWNER_OF(deferred, struct worker, hand_over);
     defer_cancel(deferred);
+    if (worker->busy || !worker->under_way)
+        return;
+    worker->busy = worker->in_step;
     pthread_mutex_lock(&worker->guarded.mutex);
+    worker->guarded.may_go = true;
     STAILQ_CONCAT(&worker->guarded.waiting, &worker->submitted);
     bool idle = worker->guarded.idle;
     worker->guarded.idle = false;
@@ -104,12 +117,45 @@ static void hand_over(struct deferred *deferred)
         eventfd_write(worker->guarded.bell, 1);
 }
 
+static void hand_over_soon(struct worker *worker)
+{
+    (worker->in_step ? defer_last : defer)(&worker->hand_over, hand_over);
+}
+
 void worker_submit(struct worker *worker, struct store_job *job)
 {
     assert(worker->database);
     STAILQ_INSERT_TAIL(&worker->submitted, job, link);
     worker->under_way++;
-    defer(&worker->hand_over, hand_over);
+    hand_over_soon(worker);
+}
+
+bool worker_is_busy(struct worker *worker, void (*when_free)(void))
+{
+    if (worker->busy)
+        worker->when_free = when_free;
+    return worker->busy;
+}
+
+static void become_free(struct worker *worker)
+{
+    void (*when_free)(void) = worker->when_free;
+    worker->busy = false;
+    worker->when_free = NULL;
+    if (when_free)
+        when_free();
+    hand_over_soon(worker);
+}
+
+static void end_turn(struct worker *worker, struct store_job *job)
+{
+    worker->under_way--;
+    if (job->result == STORE_OK && job->again) {
+        job->turns++;
+        worker_submit(worker, job);
+    } else {
+        job->done(job);
+    }
 }
 
 static void take_back(uv_async_t *wake)
@@ -124,14 +170,16 @@ static void take_back(uv_async_t *wake)
     worker->status = worker->guarded.status;
     pthread_mutex_unlock(&worker->guarded.mutex);
 
+    if (worker->busy && !STAILQ_EMPTY(&jobs))
+        become_free(worker);
     if (worker->returning)
         worker->returning(&before);
     for (struct store_job *job; (job = STAILQ_FIRST(&jobs));) {
         STAILQ_REMOVE_HEAD(&jobs, link);
-        worker->under_way--;
-        job->done(job);
+        end_turn(worker, job);
     }
-    worker->heard(buffer_slice(&heard));
+    if (worker->heard)
+        worker->heard(buffer_slice(&heard));
     if (worker->returned)
         worker->returned();
 }
@@ -141,6 +189,7 @@ static void release(struct worker *worker)
     if (worker->guarded.bell >= 0)
         close(worker->guarded.bell);
     buffer_release(&worker->guarded.heard);
+    defer_cancel(&worker->hand_over);
     loop_free_handle(worker->wake);
     worker->database = NULL;
 }

@@ -15,6 +15,9 @@ struct worker {
     void (*returned)(void);
     /* After those too. */
     void (*heard)(struct slice lines);
+    /* A batch starts only when the loop has dealt with the one before, so that what follows from that one
+     * does not miss it. For a database whose batches take long, however small they are. */
+    bool in_step;
     struct store_status status; /* as of the jobs that have come back */
 
     /* The loop's own. */
@@ -24,11 +27,14 @@ struct worker {
     struct store_jobs submitted; /* in this turn; they are handed over together at its end */
     struct deferred hand_over;
     size_t under_way;
+    bool busy;
+    void (*when_free)(void);
 
     struct {
         pthread_mutex_t mutex;
         int bell; /* an eventfd that wakes the thread, if it is `idle` */
         bool idle;
+        bool may_go;
         pthread_cond_t changed; /* wakes worker_finish() */
         struct store_jobs waiting;
         struct store_jobs worked;
@@ -41,6 +47,8 @@ struct worker {
 /* Takes the database, unless it cannot start, which it says through sql_fail(). */
 void worker_start(struct worker *worker, struct database *database);
 void worker_submit(struct worker *worker, struct store_job *job);
+/* Whether it is `in_step` and has a batch. If so, `when_free` is called in time for the next. */
+bool worker_is_busy(struct worker *worker, void (*when_free)(void));
 /* Blocks until every job is done, those that are submitted meanwhile too. */
 void worker_finish(struct worker *worker);
 /* Finishes, ends the thread and closes the database. */

@@ -40,21 +40,30 @@ static bool identify(struct store_accept *accept)
     return make_digest(&accept->request_digest, request, COUNT_OF(request), accept->body);
 }
 
+static void take_known(struct database *database, struct store_job *job)
+{
+    struct store_accept *accept = OWNER_OF(job, struct store_accept, job);
+    struct stored_run *known = &accept->known;
+    if (sql_next(database)) {
+        run_take_summary(database, known, &accept->arena);
+        struct slice digest = run_take_sealed(database, known, "digest", &accept->arena);
+        known->headers = run_take_sealed(database, known, "headers", &accept->arena);
+        accept->acceptance =
+            slice_equals(digest, digest_slice(&accept->request_digest)) ? ACCEPT_KNOWN : ACCEPT_KEY_REUSED;
+    } else if (accept->acceptance == ACCEPT_NEW) {
+        database->may_pass = true;
+        sql_fail(database, "a run with the same key was deleted at the same moment");
+    }
+}
+
 static void find_known(struct database *database, struct store_accept *accept)
 {
-    struct stored_run *known = &accept->known;
     SQL(database,
         "SELECT " RUN_SUMMARY ", digest, headers FROM runs JOIN requests ON run = number"
         " WHERE key_digest = $1 AND connection = $2 AND tenant = $3",
         sql_bytes(digest_slice(&accept->key_digest)), sql_text(accept->run.connection),
         sql_text(accept->run.tenant));
-    if (!sql_next(database))
-        return;
-    run_take_summary(database, known, &accept->arena);
-    struct slice digest = run_take_sealed(database, known, "digest", &accept->arena);
-    known->headers = run_take_sealed(database, known, "headers", &accept->arena);
-    accept->acceptance =
-        slice_equals(digest, digest_slice(&accept->request_digest)) ? ACCEPT_KNOWN : ACCEPT_KEY_REUSED;
+    sql_take_later(database, take_known, &accept->job);
 }
 
 /* False if it goes in parts. */
@@ -75,7 +84,7 @@ static int64_t bytes_of(const struct store_accept *accept)
     "INSERT INTO runs (id, connection, tenant, function_name, lane, created_at, began_at, due_at, safe,"    \
     " bytes, body_length, key_digest, method, idempotency_key, target, state, not_before, on_end, awaited," \
     " tether" columns ") VALUES ($1, $2, $3, $4, $5, $6, $7, $7, $8, $9, $10, $11, $12, $13, $14, $15, "    \
-                      "$16, $17, $18, $19" values ")"                                                       \
+    "$16, $17, $18, $19" values ")"                                                                         \
     " ON CONFLICT (key_digest, connection, tenant) WHERE key_digest IS NOT NULL DO NOTHING"
 #define INSERT_ORDERED_RUN \
     INSERT_RUN(", order_key, order_digest, order_line, order_place", ", $20, $21, $22, " BACK_OF("$22"))
@@ -191,10 +200,6 @@ static void finish_taking_in(struct database *database, struct store_job *job)
     /* A run that is known needs no room. */
     if (accept->key_is_callers && accept->acceptance != ACCEPT_UNREADABLE)
         find_known(database, accept);
-    if (accept->acceptance == ACCEPT_NEW) {
-        database->may_pass = true;
-        sql_fail(database, "a run with the same key was deleted at the same moment");
-    }
 }
 
 static void take_tenant(struct database *database, struct store_job *job)

@@ -9,6 +9,8 @@
 enum {
     RECORD_OVERHEAD_BYTES = 96, /* about what a record's numbers and index entries take */
     STEP_RECORDS = 256,
+    MOST_TRIMMING_ROUNDS = 4,
+    MOST_TRIMMED_RECORDS = 4096,          /* in a round */
     MOST_WAITING_BYTES = 8 * 1024 * 1024, /* so that a store that stalls cannot use up memory */
 };
 
@@ -22,26 +24,55 @@ struct record {
 
 static size_t waiting_bytes;
 
-int64_t audit_forget(struct database *database, wall_ms by, int64_t most)
+void audit_forget(struct database *database, wall_ms by, int64_t most)
 {
     SQL(database,
         "DELETE FROM audit WHERE number {among} SELECT number FROM audit WHERE at <= $1"
         " ORDER BY at, number LIMIT $2 {skip_locked} {end} RETURNING CAST(length(record) AS BIGINT)",
         sql_integer(by), sql_integer(most));
+}
+
+int64_t audit_take_forgotten(struct database *database)
+{
     int64_t count = 0;
     for (; sql_next(database); count++)
         ledger_add_audit_bytes(-RECORD_OVERHEAD_BYTES - sql_take_integer(database));
     return count;
 }
 
-/* Deletes about a hundredth at a time, and so seldom. A limit that was lowered is reached step by step. */
-static void keep_within(struct database *database, int64_t most_bytes)
+/* One record of a transaction deletes the oldest on behalf of them all. */
+static struct trimming {
+    bool begun;
+    int rounds;
+} trimming;
+
+static void trim(struct database *database, struct store_job *job);
+
+static void take_trimmed(struct database *database, struct store_job *job)
 {
-    int64_t step = LESSER(most_bytes / (int64_t)(100 * KIB) + 1, STEP_RECORDS);
-    for (int64_t deleted = 0; ledger_tallies().audit_bytes > most_bytes && deleted < STEP_RECORDS;
-         deleted += step)
-        if (!audit_forget(database, INT64_MAX, step))
-            return;
+    if (audit_take_forgotten(database) && ++trimming.rounds < MOST_TRIMMING_ROUNDS)
+        job->then = trim;
+}
+
+/* Deletes about a hundredth more than it must, and so seldom. A limit that was lowered is reached step by
+ * step. */
+static void trim(struct database *database, struct store_job *job)
+{
+    const struct record *record = OWNER_OF(job, struct record, job);
+    int64_t excess = ledger_tallies().audit_bytes - record->most_bytes;
+    if (excess <= 0)
+        return;
+    int64_t needed = excess / (RECORD_OVERHEAD_BYTES + (int64_t)record->text.length) + 1;
+    int64_t spare = LESSER(record->most_bytes / (int64_t)(100 * KIB), STEP_RECORDS);
+    audit_forget(database, INT64_MAX, LESSER(needed + spare, MOST_TRIMMED_RECORDS));
+    sql_take_later(database, take_trimmed, job);
+}
+
+static void start_trimming(struct database *database, struct store_job *job)
+{
+    if (!trimming.begun)
+        trim(database, job);
+    trimming.begun = true;
 }
 
 /* On a full disk, the room that is left is for finishing runs. */
@@ -54,7 +85,8 @@ static void write_record(struct database *database, struct store_job *job)
     SQL(database, "INSERT INTO audit (at, connection, record) VALUES ($1, $2, $3)", sql_integer(record->at),
         sql_text(slice_take(buffer_slice(&record->text), record->name_length)), sql_bytes(line));
     ledger_add_audit_bytes(RECORD_OVERHEAD_BYTES + (int64_t)line.length);
-    keep_within(database, record->most_bytes);
+    trimming = (struct trimming){0};
+    job->then = start_trimming;
 }
 
 static void free_record(struct store_job *job)
@@ -81,6 +113,20 @@ void store_audit(struct slice connection, wall_ms at, struct slice line, int64_t
 /* A record holds its call's path and key, which can be as long as a head. */
 #define STEP_BYTES (256 * KIB)
 
+static void take_records(struct database *database, struct store_job *job)
+{
+    struct store_audit_reading *reading = OWNER_OF(job, struct store_audit_reading, job);
+    int64_t step = LESSER(reading->left, STEP_RECORDS);
+    int64_t count = 0;
+    for (; reading->lines.length < STEP_BYTES && sql_next(database); count++) {
+        reading->before = sql_take_integer(database);
+        reading->before_number = sql_take_integer(database);
+        buffer_append(&reading->lines, sql_take_bytes(database));
+        buffer_append(&reading->lines, SLICE("\n"));
+    }
+    reading->left = count < step && reading->lines.length < STEP_BYTES ? 0 : reading->left - count;
+}
+
 static void read_records(struct database *database, struct store_job *job)
 {
     struct store_audit_reading *reading = OWNER_OF(job, struct store_audit_reading, job);
@@ -92,14 +138,7 @@ static void read_records(struct database *database, struct store_job *job)
         sql_text(reading->connection), sql_integer(reading->since), sql_integer(reading->before),
         sql_integer(reading->before_number), sql_integer(step));
 #undef NEWEST
-    int64_t count = 0;
-    for (; reading->lines.length < STEP_BYTES && sql_next(database); count++) {
-        reading->before = sql_take_integer(database);
-        reading->before_number = sql_take_integer(database);
-        buffer_append(&reading->lines, sql_take_bytes(database));
-        buffer_append(&reading->lines, SLICE("\n"));
-    }
-    reading->left = count < step && reading->lines.length < STEP_BYTES ? 0 : reading->left - count;
+    sql_take_later(database, take_records, job);
 }
 
 void store_read_audit(struct store_audit_reading *reading)

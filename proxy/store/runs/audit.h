@@ -21,6 +21,7 @@ struct store_audit_reading {
 
 void store_read_audit(struct store_audit_reading *reading);
 
-/* For the store's thread. Deletes up to `most` of the oldest records that are no later than `by`, and returns
- * how many. */
-int64_t audit_forget(struct database *database, wall_ms by, int64_t most);
+/* For the store's thread. The first deletes up to `most` of the oldest records that are no later than `by`.
+ * The second must take its rows, and returns how many they were. */
+void audit_forget(struct database *database, wall_ms by, int64_t most);
+int64_t audit_take_forgotten(struct database *database);

@@ -3,15 +3,25 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "policy/value/map.h"
 #include "policy/value/memory.h"
 #include "proxy/store/ledger.h"
 #include "proxy/store/store.h"
 
+static void take_lanes(struct database *database, struct store_job *job)
+{
+    struct store_survey *survey = OWNER_OF(job, struct store_survey, job);
+    store_survey_release(survey);
+    while (sql_next(database)) {
+        survey->heads = memory_resize(survey->heads, (survey->count + 1) * sizeof *survey->heads);
+        struct lane_head *head = &survey->heads[survey->count++];
+        head->lane = arena_copy(&survey->arena, sql_take_bytes(database));
+        head->due_at = sql_take_integer_or(database, NEVER);
+    }
+}
+
 /* Hops from lane to lane along the index, where DISTINCT would read every run. */
 static void find_lanes(struct database *database, struct store_job *job)
 {
-    struct store_survey *survey = OWNER_OF(job, struct store_survey, job);
     sql_run(
         database,
         "WITH RECURSIVE lanes (name) AS ("
@@ -23,12 +33,7 @@ static void find_lanes(struct database *database, struct store_job *job)
                                                                  "runs WHERE due_at IS NOT NULL AND lane = "
                                                                  "name") " FROM lanes WHERE name IS NOT NULL",
         NULL, 0);
-    while (sql_next(database)) {
-        survey->heads = memory_resize(survey->heads, (survey->count + 1) * sizeof *survey->heads);
-        struct lane_head *head = &survey->heads[survey->count++];
-        head->lane = arena_copy(&survey->arena, sql_take_bytes(database));
-        head->due_at = sql_take_integer_or(database, NEVER);
-    }
+    sql_take_later(database, take_lanes, job);
 }
 
 void store_survey(struct store_survey *survey)
@@ -48,44 +53,66 @@ void store_survey_release(struct store_survey *survey)
  * head. */
 store_ms claim_looks_after(store_ms head_due_at)
 {
-    return store_is_shared() ? head_due_at - SECOND_MS : -1;
+    return store_is_shared() ? head_due_at - 1 : -1;
 }
 
-/* What is left of an order, and the lane that it takes from next. */
+/* A lane of an order. */
 struct draw {
-    const struct claim_order *order;
-    int64_t left;
-    size_t lane;
-    store_ms due_by;
-    struct map_entry by_lane;
+    struct lane_head head;
+    store_ms *due_after;
+    int64_t *left; /* of the order's count */
 };
 
-/* One draw for each order that is not filled. A connection whose runs wait in one lane needs one round. */
-struct round {
-    struct draw *draws;
-    size_t count;
-    struct map by_lane;
-};
-
-static struct slice lane_of(const struct draw *draw)
+static int compare_draws(const void *a, const void *b)
 {
-    return draw->order->lanes[draw->lane].lane;
+    struct slice first = ((const struct draw *)a)->head.lane;
+    struct slice second = ((const struct draw *)b)->head.lane;
+    if (first.length != second.length)
+        return first.length < second.length ? -1 : 1;
+    return memcmp(first.data, second.data, first.length);
 }
 
-static store_ms after_of(const struct draw *draw)
+static void list_draws(struct store_claim *claim)
 {
-    return claim_looks_after(draw->order->lanes[draw->lane].due_at);
+    size_t count = 0;
+    for (size_t i = 0; i < claim->order_count; i++)
+        count += claim->orders[i].lane_count;
+    claim->draws = ARENA_NEW(&claim->runs.arena, struct draw, count);
+    claim->draw_count = 0;
+    for (const struct claim_order *order = claim->orders; order < claim->orders + claim->order_count;
+         order++) {
+        int64_t *left = ARENA_NEW(&claim->runs.arena, int64_t, 1);
+        *left = order->count;
+        for (size_t i = 0; i < order->lane_count; i++)
+            claim->draws[claim->draw_count++] = (struct draw){order->lanes[i], &order->due_after[i], left};
+    }
+    qsort(claim->draws, count, sizeof *claim->draws, compare_draws);
 }
 
-static struct draw *take_draw(struct database *database, const struct round *round)
+/* Takes the row's next column, which is the name of one of the claim's lanes. */
+static struct draw *take_draw(struct database *database, const struct store_claim *claim)
 {
-    return MAP_FIND(&round->by_lane, sql_take_bytes(database), struct draw, by_lane);
+    struct draw wanted = {.head.lane = sql_take_bytes(database)};
+    struct draw *draw = bsearch(&wanted, claim->draws, claim->draw_count, sizeof wanted, compare_draws);
+    if (!draw)
+        sql_fail(database, "it is damaged: a run is in the queue of another lane");
+    return draw;
 }
 
-/* Draws go to the database as a JSON object, by lane. The names of lanes need no escapes. */
-static void write_lane(struct buffer *json, const struct draw *draw)
+/* Lanes go to the database as the members of a JSON object. Their names need no escapes. */
+static void write_lane(struct buffer *json, bool first, struct lane_head head)
 {
-    buffer_format(json, "%c\"%.*s\":", json->length ? ',' : '{', SLICE_ARGS(lane_of(draw)));
+    buffer_format(json, "%c\"%.*s\":%" PRId64, first ? '{' : ',', SLICE_ARGS(head.lane),
+                  claim_looks_after(head.due_at));
+}
+
+/* An item of a JSON array: its count and its lanes. */
+static void write_order(struct buffer *json, const struct claim_order *order)
+{
+    buffer_format(json, "%c[%" PRId64 ",", json->length ? ',' : '[', order->count);
+    for (size_t i = 0; i < order->lane_count; i++)
+        write_lane(json, i == 0, order->lanes[i]);
+    buffer_append(json, SLICE("}]"));
 }
 
 #define CLAIM                                                                                           \
@@ -94,129 +121,99 @@ static void write_lane(struct buffer *json, const struct draw *draw)
     ", first_claimed_at = CASE WHEN fence = 0 THEN $2 ELSE first_claimed_at END WHERE number {among} "
 #define CLAIMED " {end} RETURNING lane, " RUN_WHOLE
 
-static void take_claimed(struct database *database, const struct round *round, struct run_list *runs)
+static void take_claimed(struct database *database, struct store_job *job)
 {
-    while (sql_next(database)) {
-        take_draw(database, round)->left--;
-        struct stored_run *run = run_list_add(runs);
-        run_take_whole(database, run, &runs->arena);
+    struct store_claim *claim = OWNER_OF(job, struct store_claim, job);
+    for (const struct draw *draw; sql_next(database) && (draw = take_draw(database, claim));) {
+        --*draw->left;
+        struct stored_run *run = run_list_add(&claim->runs);
+        run_take_whole(database, run, &claim->runs.arena);
         ledger_move(run->former_state, RUN_RUNNING);
     }
 }
 
-static void claim_in_postgres(struct database *database, const struct round *round, store_ms now,
-                              struct run_list *runs)
+/* In both engines each lane offers as many runs as its order wants, and the order takes those that have been
+ * due longest. */
+static void claim_in_postgres(struct database *database, struct store_claim *claim)
 {
     SCOPED(buffer_release) struct buffer json = {0};
-    for (const struct draw *draw = round->draws; draw < round->draws + round->count; draw++) {
-        write_lane(&json, draw);
-        buffer_format(&json, "[%" PRId64 ",%" PRId64 ",%" PRId64 "]", after_of(draw), draw->due_by,
-                      draw->left);
-    }
-    buffer_append(&json, SLICE("}"));
+    for (size_t i = 0; i < claim->order_count; i++)
+        write_order(&json, &claim->orders[i]);
+    buffer_append(&json, SLICE("]"));
+#define FIRST_DUE " ORDER BY due_at, number LIMIT CAST(wanted.value ->> 0 AS BIGINT)"
     SQL(database,
-        CLAIM "SELECT due.number FROM json_each($3{as_json}) AS draw, LATERAL (SELECT number FROM runs"
-              " WHERE lane = draw.key AND due_at > CAST(draw.value ->> 0 AS BIGINT)"
-              " AND due_at <= CAST(draw.value ->> 1 AS BIGINT) ORDER BY due_at, number"
-              " LIMIT CAST(draw.value ->> 2 AS BIGINT) {skip_locked}) AS due" CLAIMED,
-        sql_integer(ledger_owner()), sql_integer(now), sql_text(buffer_slice(&json)));
-    take_claimed(database, round, runs);
+        CLAIM
+        "SELECT due.number FROM json_array_elements($3{as_json}) AS wanted, LATERAL"
+        " (SELECT number FROM json_each_text(wanted.value -> 1) AS draw, LATERAL"
+        " (SELECT number, due_at FROM runs WHERE lane = draw.key AND due_at > CAST(draw.value AS BIGINT)"
+        " AND due_at <= $2" FIRST_DUE " {skip_locked}) AS offered" FIRST_DUE ") AS due" CLAIMED,
+        sql_integer(ledger_owner()), sql_integer(claim->now), sql_text(buffer_slice(&json)));
+#undef FIRST_DUE
+    sql_take_later(database, take_claimed, &claim->job);
 }
 
-/* SQLite's LIMIT cannot differ from row to row, so one statement serves all draws of one size. Slots are
- * shared evenly, so there are few sizes. */
-static void claim_in_sqlite(struct database *database, const struct round *round, store_ms now,
-                            struct run_list *runs)
-{
-    for (const struct draw *draw = round->draws, *end = draw + round->count; draw < end;) {
-        SCOPED(buffer_release) struct buffer json = {0};
-        int64_t size = draw->left;
-        for (; draw < end && draw->left == size; draw++) {
-            write_lane(&json, draw);
-            buffer_format(&json, "%" PRId64, draw->due_by);
-        }
-        buffer_append(&json, SLICE("}"));
-        SQL(database,
-            CLAIM "SELECT due.number FROM json_each($3) AS draw CROSS JOIN runs AS due WHERE due.number IN"
-                  " (SELECT number FROM runs WHERE lane = draw.key AND due_at <= draw.value"
-                  " ORDER BY due_at, number LIMIT $4)" CLAIMED,
-            sql_integer(ledger_owner()), sql_integer(now), sql_text(buffer_slice(&json)), sql_integer(size));
-        take_claimed(database, round, runs);
-    }
-}
-
-/* If a draw took fewer than it could, any that are still due are being claimed by another replica. */
-static void find_heads(struct database *database, const struct round *round)
+/* SQLite's LIMIT cannot differ from row to row, so one statement serves all the orders of one size. Returns
+ * the next larger size, or 0. Slots are shared evenly, so there are few. */
+static int64_t claim_in_sqlite(struct database *database, struct store_claim *claim, int64_t size)
 {
     SCOPED(buffer_release) struct buffer json = {0};
-    for (const struct draw *draw = round->draws; draw < round->draws + round->count; draw++) {
-        write_lane(&json, draw);
-        buffer_format(&json, "%" PRId64, draw->left ? draw->due_by : after_of(draw));
-    }
-    buffer_append(&json, SLICE("}"));
+    int64_t next = 0;
+    for (const struct claim_order *order = claim->orders; order < claim->orders + claim->order_count; order++)
+        if (order->count == size)
+            write_order(&json, order);
+        else if (order->count > size && (!next || order->count < next))
+            next = order->count;
+    if (!json.length)
+        return next;
+    buffer_append(&json, SLICE("]"));
     SQL(database,
-        "SELECT draw.key, " LOWEST("due_at", "runs WHERE lane = draw.key AND due_at > CAST(CAST(draw.value "
-                                             "AS TEXT) AS BIGINT)") " FROM json_each($1{as_json}) AS draw",
-        sql_text(buffer_slice(&json)));
-    while (sql_next(database)) {
-        const struct draw *draw = take_draw(database, round);
-        draw->order->due_after[draw->lane] = sql_take_integer_or(database, NEVER);
+        CLAIM "SELECT due.number FROM json_each($3) AS wanted CROSS JOIN runs AS due WHERE due.number IN"
+              " (SELECT offered.number FROM json_each(wanted.value -> 1) AS draw CROSS JOIN runs AS offered"
+              " WHERE offered.number IN (SELECT number FROM runs WHERE lane = draw.key AND due_at <= $2"
+              " ORDER BY due_at, number LIMIT $4) ORDER BY offered.due_at, offered.number LIMIT $4)" CLAIMED,
+        sql_integer(ledger_owner()), sql_integer(claim->now), sql_text(buffer_slice(&json)),
+        sql_integer(size));
+    sql_take_later(database, take_claimed, &claim->job);
+    return next;
+}
+
+/* If an order got fewer than it could, any that are still due are being claimed by another replica. */
+static void take_heads(struct database *database, struct store_job *job)
+{
+    const struct store_claim *claim = OWNER_OF(job, struct store_claim, job);
+    for (const struct draw *draw; sql_next(database) && (draw = take_draw(database, claim));) {
+        store_ms first = sql_take_integer_or(database, NEVER);
+        store_ms first_not_due = sql_take_integer_or(database, NEVER);
+        *draw->due_after = *draw->left ? first_not_due : first;
     }
 }
 
-/* The lane that has been due longest. `due_by` is lowered to when the next of them was. */
-static size_t longest_due(const struct claim_order *order, store_ms *due_by)
+static void find_heads(struct database *database, struct store_claim *claim)
 {
-    size_t first = 0;
-    for (size_t i = 1; i < order->lane_count; i++) {
-        *due_by = LESSER(*due_by, GREATER(order->due_after[i], order->due_after[first]));
-        if (order->due_after[i] < order->due_after[first])
-            first = i;
-    }
-    return first;
-}
-
-static int compare_sizes(const void *a, const void *b)
-{
-    int64_t difference = ((const struct draw *)a)->left - ((const struct draw *)b)->left;
-    return (difference > 0) - (difference < 0);
-}
-
-/* Drops the draws that are over, and gives each of the rest its lane. False if none is left. */
-static bool begin_round(struct round *round, store_ms now)
-{
-    map_clear(&round->by_lane);
-    size_t kept = 0;
-    for (size_t i = 0; i < round->count; i++) {
-        struct draw draw = {.order = round->draws[i].order, .left = round->draws[i].left, .due_by = now};
-        draw.lane = longest_due(draw.order, &draw.due_by);
-        if (draw.left && draw.order->due_after[draw.lane] <= now)
-            round->draws[kept++] = draw;
-    }
-    round->count = kept;
-    qsort(round->draws, kept, sizeof *round->draws, compare_sizes);
-    for (struct draw *draw = round->draws; draw < round->draws + kept; draw++)
-        map_add(&round->by_lane, &draw->by_lane, lane_of(draw));
-    return kept > 0;
+    SCOPED(buffer_release) struct buffer json = {0};
+    for (size_t i = 0; i < claim->draw_count; i++)
+        write_lane(&json, i == 0, claim->draws[i].head);
+    buffer_append(&json, SLICE("}"));
+#define FIRST_AFTER(time) LOWEST("due_at", "runs WHERE lane = draw.key AND due_at > " time)
+    SQL(database,
+        "SELECT draw.key, " FIRST_AFTER("CAST(CAST(draw.value AS TEXT) AS BIGINT)") ", " FIRST_AFTER(
+            "$2") " FROM json_each($1{as_json}) AS draw",
+        sql_text(buffer_slice(&json)), sql_integer(claim->now));
+#undef FIRST_AFTER
+    sql_take_later(database, take_heads, &claim->job);
 }
 
 static void fill_orders(struct database *database, struct store_job *job)
 {
     struct store_claim *claim = OWNER_OF(job, struct store_claim, job);
     run_list_release(&claim->runs);
-    SCOPED(arena_release) struct arena arena = {0};
-    struct round round = {ARENA_NEW(&arena, struct draw, claim->order_count), claim->order_count};
-    for (size_t i = 0; i < claim->order_count; i++) {
-        const struct claim_order *order = &claim->orders[i];
-        round.draws[i] = (struct draw){.order = order, .left = order->count};
-        for (size_t lane = 0; lane < order->lane_count; lane++)
-            order->due_after[lane] = order->lanes[lane].due_at;
-    }
-    while (!sql_failed(database) && begin_round(&round, claim->now)) {
-        (store_is_shared() ? claim_in_postgres : claim_in_sqlite)(database, &round, claim->now, &claim->runs);
-        find_heads(database, &round);
-    }
-    map_clear(&round.by_lane);
+    list_draws(claim);
+    if (store_is_shared())
+        claim_in_postgres(database, claim);
+    else
+        for (int64_t size = 1; size;)
+            size = claim_in_sqlite(database, claim, size);
+    find_heads(database, claim);
 }
 
 /* A claim that a power cut undoes has done no harm: an unsafe ask has a synced record of its own. But a

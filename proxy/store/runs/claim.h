@@ -42,6 +42,15 @@ struct store_claim {
     bool starts_keys; /* some of these runs may be safe only for a time, which their first claim starts */
 
     struct run_list runs; /* whole */
+
+    /* The store's own. */
+    struct draw *draws;
+    size_t draw_count;
+};
+
+/* A claim brings small requests with it, so its orders may not come to more runs than this. */
+enum {
+    MOST_CLAIMED = 256
 };
 
 void store_claim(struct store_claim *claim);

@@ -9,3 +9,13 @@
 /* Deletes what other tables hold of those runs, takes them out of the ledger, and returns how many they were.
  */
 int64_t erase_deleted(struct database *database);
+
+/* The same in two halves, for a job that takes its rows later. */
+struct erasure {
+    int64_t count;
+    struct buffer numbers;
+};
+
+void erase_take(struct database *database, struct erasure *erasure);
+void erase_belongings(struct database *database, struct erasure *erasure);
+void erasure_release(struct erasure *erasure);

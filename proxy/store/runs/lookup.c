@@ -5,22 +5,24 @@
 /* A key can be as long as a head. */
 #define LISTED_TEXT_BYTES (2 * MIB)
 
-static void find_summary(struct database *database, struct store_job *job)
+static void take_summary(struct database *database, struct store_job *job)
 {
     struct store_lookup *lookup = OWNER_OF(job, struct store_lookup, job);
-    SQL(database, "SELECT " RUN_SUMMARY " FROM runs WHERE id = $1", sql_text(lookup->id));
     lookup->found = sql_next(database);
     if (lookup->found)
         run_take_summary(database, &lookup->run, &lookup->arena);
 }
 
-static void find_answer(struct database *database, struct store_job *job)
+static void find_summary(struct database *database, struct store_job *job)
+{
+    SQL(database, "SELECT " RUN_SUMMARY " FROM runs WHERE id = $1",
+        sql_text(OWNER_OF(job, struct store_lookup, job)->id));
+    sql_take_later(database, take_summary, job);
+}
+
+static void take_answer(struct database *database, struct store_job *job)
 {
     struct store_lookup *lookup = OWNER_OF(job, struct store_lookup, job);
-    SQL(database,
-        "SELECT " RUN_HISTORY
-        ", answer_headers, answer_length, answer_body, answer_series FROM runs WHERE id = $1",
-        sql_text(lookup->id));
     lookup->found = sql_next(database);
     if (!lookup->found)
         return;
@@ -31,6 +33,15 @@ static void find_answer(struct database *database, struct store_job *job)
     answer->kept = answer->length >= 0;
     answer->body = run_take_sealed(database, &lookup->run, "answer_body", &lookup->arena);
     answer->series = sql_take_integer(database);
+}
+
+static void find_answer(struct database *database, struct store_job *job)
+{
+    SQL(database,
+        "SELECT " RUN_HISTORY
+        ", answer_headers, answer_length, answer_body, answer_series FROM runs WHERE id = $1",
+        sql_text(OWNER_OF(job, struct store_lookup, job)->id));
+    sql_take_later(database, take_answer, job);
 }
 
 static void take_request(struct database *database, struct store_job *job)
@@ -74,6 +85,19 @@ static void select_of_connection(struct database *database, const struct run_fil
 #undef FIRST_FEW
 }
 
+static void take_listed(struct database *database, struct store_job *job)
+{
+    struct store_listing *listing = OWNER_OF(job, struct store_listing, job);
+    run_list_release(&listing->runs);
+    size_t text_bytes = 0;
+    while ((listing->has_more = sql_next(database)) && (int64_t)listing->runs.count < listing->limit &&
+           text_bytes < LISTED_TEXT_BYTES) {
+        struct stored_run *run = run_list_add(&listing->runs);
+        run_take_summary(database, run, &listing->runs.arena);
+        text_bytes += run->key.length + run->target.length + run->detail.length + run->cursor.length;
+    }
+}
+
 static void list(struct database *database, struct store_job *job)
 {
     struct store_listing *listing = OWNER_OF(job, struct store_listing, job);
@@ -89,13 +113,7 @@ static void list(struct database *database, struct store_job *job)
     else
         SQL(database, "SELECT " RUN_SUMMARY " FROM runs WHERE number > $1 ORDER BY number LIMIT $2",
             sql_integer(filter->after), sql_integer(limit));
-    size_t text_bytes = 0;
-    while ((listing->has_more = sql_next(database)) && (int64_t)listing->runs.count < listing->limit &&
-           text_bytes < LISTED_TEXT_BYTES) {
-        struct stored_run *run = run_list_add(&listing->runs);
-        run_take_summary(database, run, &listing->runs.arena);
-        text_bytes += run->key.length + run->target.length + run->detail.length + run->cursor.length;
-    }
+    sql_take_later(database, take_listed, job);
 }
 
 void store_list(struct store_listing *listing)

@@ -100,13 +100,9 @@ static size_t piece_bytes(struct slice part)
     return GREATER(PIECE_BYTES, part.length / 8);
 }
 
-static void read_parts(struct database *database, struct store_job *job)
+static void take_parts(struct database *database, struct store_job *job)
 {
     struct store_reading *reading = OWNER_OF(job, struct store_reading, job);
-    SQL(database,
-        "SELECT start, stop, content FROM parts WHERE run = $1 AND series = $2 AND stop > $3"
-        " ORDER BY stop LIMIT 8",
-        sql_integer(reading->run), sql_integer(reading->series), sql_integer(reading->next));
     while (reading->next < reading->end && reading->bytes.length < PIECE_BYTES && sql_next(database)) {
         int64_t start = sql_take_integer(database);
         int64_t stop = sql_take_integer(database);
@@ -126,6 +122,16 @@ static void read_parts(struct database *database, struct store_job *job)
         reading->skipped -= content.length;
         reading->next = LESSER(stop, reading->end);
     }
+}
+
+static void read_parts(struct database *database, struct store_job *job)
+{
+    struct store_reading *reading = OWNER_OF(job, struct store_reading, job);
+    SQL(database,
+        "SELECT start, stop, content FROM parts WHERE run = $1 AND series = $2 AND stop > $3"
+        " ORDER BY stop LIMIT 8",
+        sql_integer(reading->run), sql_integer(reading->series), sql_integer(reading->next));
+    sql_take_later(database, take_parts, job);
 }
 
 struct store_reading reading_of(const struct stored_run *run, int64_t series, int64_t end)

@@ -30,13 +30,17 @@ void store_note(struct store_note *note)
     store_submit(&note->job, note->asking == EXPOSURE_UNSAFE ? STORE_SYNCED : STORE_WRITE, write_note);
 }
 
-static bool leads_back(struct database *database, const struct store_save *save)
+static void take_seen(struct database *database, struct store_job *job)
 {
-    if (!save->has_page || !save->page.next_digest)
-        return false;
+    if (sql_next(database))
+        OWNER_OF(job, struct store_save, job)->saving = SAVE_REPEATED;
+}
+
+static void look_for_repeat(struct database *database, struct store_save *save)
+{
     SQL(database, "SELECT 1 FROM seen WHERE run = $1 AND digest = $2", sql_integer(save->run->number),
         sql_integer(save->page.next_digest));
-    return sql_next(database);
+    sql_take_later(database, take_seen, &save->job);
 }
 
 static int64_t length_of(struct slice bytes, const struct body *file)
@@ -75,8 +79,9 @@ static int64_t growth(const struct store_save *save)
     " page_count = $14, item_count = $15, walk_cursor = coalesce($16, walk_cursor), bytes = bytes + $17," \
     " noted_wait = $18, finished_at = $19, order_place = CASE WHEN $7 < " DONE " THEN order_place END"
 #define WITH_ANSWER                                                                                       \
-    ", answer_series = fence, status = $20, treated_as = $21, answer_headers = $22, answer_length = $23," \
-    " answer_body = $24, answer_bytes = $25"
+    ", answer_series = fence, status = $21, treated_as = $22, answer_headers = $23, answer_length = $24," \
+    " answer_body = $25, answer_bytes = $26"
+#define UNLESS_REPEATED " AND ($20 = 0 OR NOT EXISTS (SELECT 1 FROM seen WHERE run = $1 AND digest = $20))"
 
 enum {
     ANSWER_VALUES = 6
@@ -105,6 +110,7 @@ static void end_claim(struct database *database, struct store_save *save)
         sql_integer(growth(save)),
         sql_integer(save->standing.wait),
         sql_if(finished, sql_integer(wall_now())),
+        sql_integer(save->page.next_digest),
 
         sql_integer(answer->status),
         sql_integer(answer->treated_as),
@@ -114,9 +120,9 @@ static void end_claim(struct database *database, struct store_save *save)
         sql_integer(answer_bytes(save)),
     };
     if (answer->status)
-        sql_run(database, END_CLAIM WITH_ANSWER STILL_CLAIMED, values, COUNT_OF(values));
+        sql_run(database, END_CLAIM WITH_ANSWER STILL_CLAIMED UNLESS_REPEATED, values, COUNT_OF(values));
     else
-        sql_run(database, END_CLAIM STILL_CLAIMED, values, COUNT_OF(values) - ANSWER_VALUES);
+        sql_run(database, END_CLAIM STILL_CLAIMED UNLESS_REPEATED, values, COUNT_OF(values) - ANSWER_VALUES);
     sql_count_changed(database, &save->written);
 }
 
@@ -155,9 +161,9 @@ static void report_end(struct database *database, struct store_save *save)
 static void write_outcome(struct database *database, struct store_job *job)
 {
     struct store_save *save = OWNER_OF(job, struct store_save, job);
-    save->saving = leads_back(database, save) ? SAVE_REPEATED : SAVE_DONE;
-    if (save->saving != SAVE_DONE)
-        return;
+    save->saving = SAVE_DONE;
+    if (save->page.next_digest)
+        look_for_repeat(database, save);
     end_claim(database, save);
     report_end(database, save);
 }

@@ -7,7 +7,6 @@
 #include "proxy/store/runs/audit.h"
 #include "proxy/store/runs/change.h"
 #include "proxy/store/runs/ends.h"
-#include "proxy/store/runs/erase.h"
 #include "proxy/store/runs/order.h"
 
 #define ORPHANED(condition)                                                                      \
@@ -19,6 +18,16 @@
 #define CUT_ASK \
     "asking = " EXPOSED_NOT ", exposure = CASE WHEN asking > exposure THEN asking ELSE exposure END"
 #define FAIL_RUNS END_RUNS(FAILED, "$4") ", " CUT_ASK ", fault = $2, detail = $3"
+
+static struct store_sweep *sweep_of(struct store_job *job)
+{
+    return OWNER_OF(job, struct store_sweep, job);
+}
+
+static void take_failed(struct database *database, struct store_job *job)
+{
+    sweep_of(job)->more |= ends_take(database, &sweep_of(job)->failed) == STEP_RUNS;
+}
 
 static struct sql_value code_of(enum fault_code fault)
 {
@@ -42,68 +51,99 @@ static void recover(struct database *database, struct store_sweep *sweep)
     SQL(database, FAIL_RUNS ORPHANED("asking = " EXPOSED_UNSAFELY) RETURNING_ENDED,
         sql_integer(ledger_owner()), code_of(FAULT_OUTCOME_UNKNOWN), sql_bytes(SLICE(CUT_DETAIL)),
         sql_integer(wall_now()));
-    ends_take(database, &sweep->failed);
+    sql_take_later(database, take_failed, &sweep->job);
     SQL(database,
         "UPDATE runs SET former_state = state, owner = NULL, " COUNT_CUT_ASK ", " CUT_ASK ", state = " QUEUED
         ", due_at = former_due_at" ORPHANED("asking <> " EXPOSED_UNSAFELY),
         sql_integer(ledger_owner()));
-    int64_t requeued = sql_changed(database);
-    ledger_count(RUN_RUNNING, -requeued);
-    ledger_count(RUN_QUEUED, requeued);
+    sql_count_changed(database, &sweep->requeued);
     ledger_inherit(database);
 }
 
-static int64_t expire(struct database *database, struct store_sweep *sweep, store_ms now)
+static void expire(struct database *database, struct store_sweep *sweep, store_ms now)
 {
     SQL(database,
         FAIL_RUNS " WHERE number {among} SELECT number FROM runs WHERE began_at <= $1 AND " MAY_EXPIRE
                   " ORDER BY began_at LIMIT $5 {skip_locked} {end}" RETURNING_ENDED,
         sql_integer(now - sweep->settings.max_age_ms), code_of(FAULT_RUN_EXPIRED),
         sql_bytes(SLICE(EXPIRED_DETAIL)), sql_integer(wall_now()), sql_integer(STEP_RUNS));
-    return ends_take(database, &sweep->failed);
+    sql_take_later(database, take_failed, &sweep->job);
 }
 
-static int64_t forget_runs(struct database *database, store_ms ended_by)
+static void take_forgotten_runs(struct database *database, struct store_job *job)
+{
+    erase_take(database, &sweep_of(job)->forgotten);
+    sweep_of(job)->more |= sweep_of(job)->forgotten.count == STEP_RUNS;
+}
+
+static void forget_runs(struct database *database, struct store_sweep *sweep, store_ms ended_by)
 {
     SQL(database,
         "DELETE FROM runs WHERE number {among} SELECT number FROM runs WHERE ended_at <= $1"
         " ORDER BY ended_at LIMIT $2 {skip_locked} {end}" RETURNING_DELETED,
         sql_integer(ended_by), sql_integer(STEP_RUNS));
-    return erase_deleted(database);
+    sql_take_later(database, take_forgotten_runs, &sweep->job);
 }
 
-static struct oldest find_oldest(struct database *database)
+static void take_forgotten_records(struct database *database, struct store_job *job)
+{
+    sweep_of(job)->more |= audit_take_forgotten(database) == STEP_RUNS;
+}
+
+static void take_oldest(struct database *database, struct store_job *job)
+{
+    struct oldest *oldest = &sweep_of(job)->oldest;
+    if (!sql_next(database))
+        return;
+    oldest->unfinished = sql_take_integer_or(database, NEVER);
+    oldest->finished = sql_take_integer_or(database, NEVER);
+    oldest->audit = store_from_wall(sql_take_integer_or(database, NEVER));
+}
+
+static void find_oldest(struct database *database, struct store_sweep *sweep)
 {
     sql_run(database,
             "SELECT " LOWEST("began_at", "runs WHERE began_at IS NOT NULL AND " MAY_EXPIRE) ", " LOWEST(
                 "ended_at", "runs WHERE ended_at IS NOT NULL") ", " LOWEST("at", "audit"),
             NULL, 0);
-    struct oldest oldest = {NEVER, NEVER, NEVER};
-    if (sql_next(database)) {
-        oldest.unfinished = sql_take_integer_or(database, NEVER);
-        oldest.finished = sql_take_integer_or(database, NEVER);
-        oldest.audit = store_from_wall(sql_take_integer_or(database, NEVER));
-    }
-    return oldest;
+    sql_take_later(database, take_oldest, &sweep->job);
 }
 
 static void sweep_step(struct database *database, struct store_job *job)
 {
-    struct store_sweep *sweep = OWNER_OF(job, struct store_sweep, job);
-    run_list_release(&sweep->failed);
+    struct store_sweep *sweep = sweep_of(job);
+    store_sweep_release(sweep);
+    sweep->more = false;
+    sweep->requeued = 0;
     if (sweep->recover)
         recover(database, sweep);
     store_ms now = store_now();
     store_ms kept_since = now - sweep->settings.keep_ms;
-    int64_t expired = expire(database, sweep, now);
-    int64_t runs = forget_runs(database, kept_since);
-    int64_t records = audit_forget(database, store_to_wall(kept_since), STEP_RUNS);
-    sweep->more = expired == STEP_RUNS || runs == STEP_RUNS || records == STEP_RUNS;
-    sweep->oldest = find_oldest(database);
+    expire(database, sweep, now);
+    forget_runs(database, sweep, kept_since);
+    audit_forget(database, store_to_wall(kept_since), STEP_RUNS);
+    sql_take_later(database, take_forgotten_records, job);
+    find_oldest(database, sweep);
+}
+
+static void finish_step(struct database *database, struct store_job *job)
+{
+    struct store_sweep *sweep = sweep_of(job);
+    ledger_count(RUN_RUNNING, -sweep->requeued);
+    ledger_count(RUN_QUEUED, sweep->requeued);
+    erase_belongings(database, &sweep->forgotten);
 }
 
 /* Synced, since what follows from an end may be sent at once, and a power cut must not end the run twice. */
 void store_sweep(struct store_sweep *sweep)
 {
+    sweep->job.follow = finish_step;
     store_submit(&sweep->job, STORE_SYNCED, sweep_step);
+}
+
+void store_sweep_release(struct store_sweep *sweep)
+{
+    run_list_release(&sweep->failed);
+    run_list_release(&sweep->held);
+    erasure_release(&sweep->forgotten);
 }

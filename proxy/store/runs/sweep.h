@@ -3,6 +3,7 @@
 #pragma once
 
 #include "proxy/store/engine/job.h"
+#include "proxy/store/runs/erase.h"
 #include "proxy/store/runs/run.h"
 
 /* One step, short enough to hold up no other job. */
@@ -16,9 +17,14 @@ struct store_sweep {
         held;  /* the numbers of runs that we must let go of before the next sweep, or the next try */
     bool more; /* it did not get through everything */
     struct oldest oldest;
+
+    /* The store's own. */
+    int64_t requeued;
+    struct erasure forgotten;
 };
 
 void store_sweep(struct store_sweep *sweep);
+void store_sweep_release(struct store_sweep *sweep);
 
 #define CUT_DETAIL                                                                                        \
     "Postern stopped or lost its store while this run was being sent, and it is not safe to repeat. The " \

@@ -23,14 +23,14 @@
 
 enum {
     MOST_PARAMETERS = 64,
-    MOST_UNSETTLED = 1000,
+    MOST_UNSETTLED = 50000, /* more than any batch has */
     BINARY = 1,
     SILENCE_GLANCE_MS = 100,
     HURRIED_SILENCE_MS = 2000
 };
 
 /* So that a large body is not copied whole into libpq's buffer. */
-#define MOST_UNSETTLED_BYTES MIB
+#define MOST_UNSENT_BYTES MIB
 
 /* From PostgreSQL's pg_type.dat. The server infers the type of a NULL from where it stands. */
 static const Oid type_numbers[] = {[SQL_NULL] = 0, [SQL_INTEGER] = 20, [SQL_TEXT] = 25, [SQL_BYTES] = 17};
@@ -100,6 +100,7 @@ struct postgres {
     PGconn *connection; /* NULL while the database is away */
     int64_t session;    /* counts connections */
     bool in_transaction;
+    bool committing;
     struct buffer why_away;
     bool refused; /* the first connection was, for a cause that will not pass */
     struct postgres_dial *dial;
@@ -116,7 +117,7 @@ struct postgres {
     struct awaited *awaited;
     size_t awaited_count;
     size_t awaited_room;
-    size_t bytes_sent; /* since the last results came */
+    size_t bytes_sent; /* since libpq's buffer was last empty */
     PGresult *result;  /* of the last statement */
     int row;
     bool settling;
@@ -158,6 +159,7 @@ static void disconnect(struct postgres *postgres, const char *cause)
 static void session_lose(struct postgres *postgres, const char *cause)
 {
     disconnect(postgres, cause);
+    postgres->database.in_doubt |= postgres->committing;
     postgres->database.may_pass |= !sql_failed(&postgres->database);
     sql_fail(&postgres->database, "%s", postgres->why_away.data);
 }
@@ -215,9 +217,11 @@ static span_ms longest_silence(const struct postgres *postgres)
 }
 
 /* Silence is counted in glances and not by the clock, so that a pause of our own is not the server's. */
-static void exchange_bytes(struct postgres *postgres)
+static void exchange_bytes(struct postgres *postgres, bool awaits_answer)
 {
     int unsent = libpq.flush(postgres->connection);
+    if (unsent == 0 && !awaits_answer)
+        return;
     struct pollfd socket = {libpq.socket(postgres->connection), unsent ? POLLIN | POLLOUT : POLLIN};
     for (span_ms silence = 0; unsent >= 0 && poll(&socket, 1, SILENCE_GLANCE_MS) <= 0;) {
         silence += SILENCE_GLANCE_MS;
@@ -234,7 +238,7 @@ static void exchange_bytes(struct postgres *postgres)
 static PGresult *next_result(struct postgres *postgres)
 {
     while (postgres->connection && libpq.isBusy(postgres->connection))
-        exchange_bytes(postgres);
+        exchange_bytes(postgres, true);
     if (postgres->connection && libpq.status(postgres->connection) != CONNECTION_OK)
         lose_connection(postgres);
     return postgres->connection ? libpq.getResult(postgres->connection) : NULL;
@@ -308,14 +312,24 @@ static void pipeline_settle(struct postgres *postgres)
         session_hear(postgres);
 }
 
+/* Waits until the socket has taken all that was sent, but for no result. */
+static void pipeline_flush(struct postgres *postgres)
+{
+    postgres->bytes_sent = 0;
+    while (postgres->connection && libpq.flush(postgres->connection) != 0)
+        exchange_bytes(postgres, false);
+}
+
 /* Sending waits for nothing: statements gather until somebody needs a result, and then take one round trip.
  */
 static void pipeline_send(struct postgres *postgres, struct statement *statement,
                           const struct sql_value *values, size_t count)
 {
     assert(count <= MOST_PARAMETERS);
-    if (postgres->bytes_sent > MOST_UNSETTLED_BYTES || postgres->awaited_count > MOST_UNSETTLED)
+    if (postgres->awaited_count > MOST_UNSETTLED)
         pipeline_settle(postgres);
+    else if (postgres->bytes_sent > MOST_UNSENT_BYTES)
+        pipeline_flush(postgres);
     if (sql_failed(&postgres->database) || !session_is_ready(postgres))
         return;
     struct parameters parameters;
@@ -583,13 +597,23 @@ static void begin(struct database *database, bool synced)
         pipeline_command(postgres, "SET LOCAL statement_timeout = %" PRId64, postgres->statement_ms);
 }
 
+static void note_committed(struct database *database, struct store_job *job)
+{
+    (void)job;
+    postgres_of(database)->in_transaction = postgres_of(database)->committing = false;
+}
+
+static void send_commit(struct database *database)
+{
+    postgres_of(database)->committing = true;
+    sql_run(database, "COMMIT", NULL, 0);
+    sql_take_later(database, note_committed, NULL);
+}
+
 static void commit(struct database *database)
 {
-    struct postgres *postgres = postgres_of(database);
-    sql_run(database, "COMMIT", NULL, 0);
-    pipeline_settle(postgres);
-    database->in_doubt = !postgres->connection;
-    postgres->in_transaction = sql_failed(database);
+    send_commit(database);
+    settle(database);
 }
 
 static void rollback(struct database *database)
@@ -602,7 +626,7 @@ static void rollback(struct database *database)
     }
     if (postgres->connection && libpq.transactionStatus(postgres->connection) != PQTRANS_IDLE)
         session_lose(postgres, "a transaction could not be rolled back");
-    postgres->in_transaction = false;
+    postgres->in_transaction = postgres->committing = false;
 }
 
 /* The server's disk cannot be seen from here. When it is full, writes fail and say so. */
@@ -693,6 +717,7 @@ static const struct engine engine = {
     .close = close_database,
 
     .shared = true,
+    .send_commit = send_commit,
     .wait = session_wait,
     .notify = session_notify,
     .evict = session_evict,
