@@ -56,7 +56,8 @@ def multiply(store: str, cluster: Cluster | None, count: int) -> None:
     script = f"""
         WITH RECURSIVE numbers (n) AS (SELECT 2 UNION ALL SELECT n + 1 FROM numbers WHERE n < {count})
         INSERT INTO runs (id, key_digest, idempotency_key, {copied})
-        SELECT substr(id, 1, 28) || (10000000 + n), {key}, {key}, {copied} FROM runs CROSS JOIN numbers WHERE number = 1;
+        SELECT substr(id, 1, 28) || (10000000 + n), {key}, {key}, {copied}
+        FROM runs CROSS JOIN numbers WHERE number = 1;
         UPDATE ledger SET queued = queued * {count}, parked = parked * {count}, done = done * {count},
                           failed = failed * {count}, run_bytes = run_bytes * {count};"""
     if cluster:

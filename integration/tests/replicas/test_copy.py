@@ -170,7 +170,8 @@ def test_every_table_and_sequence_is_carried(stopped, cluster, shared_store):
         sequences = database.execute("UPDATE sqlite_sequence SET seq = 1000").rowcount
     result = copy(stopped, shared_store)
     assert result.returncode == 0, result.stderr
-    assert {table: int(*cluster.sql(f"SELECT count(*) FROM postern.{table}", shared_store)) for table in tables} == counts
+    for table, count in counts.items():
+        assert cluster.sql(f"SELECT count(*) FROM postern.{table}", shared_store) == [str(count)], table
     assert cluster.sql("SELECT last_value FROM pg_sequences", shared_store) == ["1000"] * sequences
 
 

@@ -53,7 +53,8 @@ def test_what_is_under_way_is_saved_first_and_then_the_release_is_shut_out(api, 
     for _ in "as it is", "once it has connected again":
         for method, target in [("POST", "/api/x"), ("GET", "/_runs"), ("GET", late.path), ("GET", "/_audit"),
                                ("GET", f"{late.path}/response"), ("GET", f"{late.path}/items"), ("DELETE", late.path),
-                               ("POST", f"{failed.path}/replay"), ("POST", "/_runs/replay"), ("DELETE", "/_runs?state=done")]:
+                               ("POST", f"{failed.path}/replay"), ("POST", "/_runs/replay"),
+                               ("DELETE", "/_runs?state=done")]:
             assert released.request(method, target, headers=ASYNC).fault == "store_unavailable", (method, target)
         assert released.get("/api/direct").status == 200
         assert released.get("/oauth/guarded").fault

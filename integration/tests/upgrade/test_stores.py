@@ -164,7 +164,7 @@ def filled(api, released, store, server, count):
 
 def assert_migrates(postern, count):
     wait_until_open(postern)
-    assert states(postern) == {"done": count} and submit(postern, body="x" * 1000, key="key-4321").outcome()[0] == "done"
+    assert submit(postern, body="x" * 1000, key="key-4321").id.endswith("10004321")
     assert states(postern) == {"done": count}
 
 
@@ -184,8 +184,8 @@ def test_a_migration_that_fills_the_disk_says_so_and_is_tried_again(postern, sto
 @pytest.mark.parametrize("store", ["sqlite"], indirect=True)
 @pytest.mark.parametrize("count", [20_000])
 def test_a_migration_of_a_folder_that_is_killed_leaves_it_as_it_was(postern, store, filled, count):
-    postern.configure(store=store)
-    with subprocess.Popen([postern.binary, "serve", "--config", postern.config_path], stderr=subprocess.PIPE) as process:
+    command = [postern.binary, "serve", "--config", postern.configure(store=store).config_path]
+    with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
         log = pathlib.Path(store, "postern.db-wal")
         eventually(lambda: log.exists() and log.stat().st_size > 1 << 20)
         process.kill()
@@ -195,8 +195,11 @@ def test_a_migration_of_a_folder_that_is_killed_leaves_it_as_it_was(postern, sto
 
 
 def at_the_last_step(cluster, store, action):
-    cluster.sql(f"CREATE FUNCTION public.hook() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN {action}; RETURN NEW; END$$;"
-                "CREATE TRIGGER hook BEFORE UPDATE ON postern.version FOR EACH ROW EXECUTE FUNCTION public.hook()", store)
+    cluster.sql(f"""
+        CREATE FUNCTION public.hook() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN
+            ASSERT current_setting('statement_timeout') = '0'; {action}; RETURN NEW;
+        END$$;
+        CREATE TRIGGER hook BEFORE UPDATE ON postern.version FOR EACH ROW EXECUTE FUNCTION public.hook()""", store)
 
 
 def is_in_last_step(cluster):
@@ -205,8 +208,8 @@ def is_in_last_step(cluster):
 
 @pytest.mark.parametrize("store", ["postgresql"], indirect=True)
 @pytest.mark.parametrize("end", ["kill", "stop"])
-def test_others_wait_for_a_migration_and_one_that_is_ended_changes_nothing(make_postern, postern, cluster, store, filled,
-                                                                           count, end):
+def test_others_wait_for_a_migration_that_changes_nothing_if_it_is_ended(
+        make_postern, postern, cluster, store, filled, count, end):
     cluster.sql("CREATE TABLE public.go (); GRANT ALL ON public.go TO PUBLIC", store)
     at_the_last_step(cluster, store, "WHILE NOT EXISTS (SELECT FROM public.go) LOOP PERFORM pg_sleep(0.05); END LOOP")
     postern.start(store=store)
