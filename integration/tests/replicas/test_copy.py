@@ -187,6 +187,14 @@ def test_a_folder_of_the_release_is_copied_and_then_refused_by_it(api, postern, 
     postern.wait_for_exit(1)
 
 
+def test_a_target_is_not_taken_from_the_release(stopped, make_postern, shared_store):
+    user = make_postern()
+    user.binary = released_binary()
+    submit(user.start(store=shared_store)).end()
+    assert "a Postern 0.1 is using it" in refusal(stopped, shared_store)
+    assert submit(user).outcome() == ("done", 200)
+
+
 def test_wrong_operands_are_explained(stopped, shared_store):
     assert "password authentication failed" in refusal(stopped, shared_store.replace(PASSWORD, PASSWORD + "x"))
     for operands in (shared_store, stopped), (stopped, stopped), (shared_store, shared_store):

@@ -1,7 +1,10 @@
 """Replicas make the schema together, and only a store that is refused stops the start. None shows its password."""
 
 import concurrent.futures
+import os
 import pathlib
+import signal
+import subprocess
 
 import pytest
 
@@ -86,6 +89,20 @@ def test_too_many_connections_and_a_standby_count_as_away(api, postern, cluster,
     cluster.sql(f"{alter} SET default_transaction_read_only = on; {alter} CONNECTION LIMIT -1")
     assert_away(postern, "read-only")
     cluster.sql(f"{alter} RESET ALL")
+    assert_comes_back(postern)
+
+
+def test_a_server_that_takes_no_sessions_just_now_counts_as_away(api, postern, cluster, shared_store):
+    """It gives the same code while it starts up. A smart shutdown lasts as long as a session does."""
+    server = int((cluster.folder / "data/postmaster.pid").read_text().split()[0])
+    with subprocess.Popen(cluster.psql(), stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as session:
+        print("SELECT 1;", file=session.stdin, flush=True)
+        session.stdout.readline()
+        os.kill(server, signal.SIGTERM)
+        eventually(lambda: "smart shutdown" in cluster.log())
+        assert_away(postern.start(store=shared_store), "the database system is shutting down")
+    cluster.stop()
+    cluster.start()
     assert_comes_back(postern)
 
 

@@ -94,7 +94,8 @@ struct database {
 
     /* Optional: looks at each new session of a shared store, and fails if it must not be used. */
     void (*admit)(struct database *database);
-    /* Optional: is told what a long opening is doing, or NULL if nothing new. It fails to end the opening. */
+    /* NULL for a command. It is told what a long opening is doing, or NULL if nothing new. It fails to end
+     * the opening. */
     void (*progress)(struct database *database, const char *phrase);
     bool migrating; /* the opening has begun to change an older format */
 };

@@ -80,6 +80,8 @@ static int64_t read_format_behind_gates(struct progress *progress)
         if (found != 1 || !database->engine->shared)
             return found;
         released_check_rights(database);
+        if (!database->progress)
+            released_require_gone(database);
         if (!released_add_gate(database))
             return found;
         database->engine->commit(database);

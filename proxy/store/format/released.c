@@ -57,6 +57,13 @@ void released_check_rights(struct database *database)
                              " postern, and have the right to create more");
 }
 
+void released_require_gone(struct database *database)
+{
+    sql_run(database, "SELECT EXISTS (SELECT FROM leases WHERE expires_at > {now})", NULL, 0);
+    if (is_true(database))
+        sql_refuse(database, "a Postern 0.1 is using it; stop or upgrade that one first");
+}
+
 /* A replica that stops gives up its lease, and none can start while this one has its turn. */
 static bool any_may_be_there(struct database *database)
 {

@@ -13,6 +13,8 @@
 
 /* Refuses a role that could stop them, but could not migrate. */
 void released_check_rights(struct database *database);
+/* For a command, which must not take the store from replicas that would have none to follow them. */
+void released_require_gone(struct database *database);
 /* Adds a trigger that is needed and missing, if any. If it has, commit, and ask again. */
 MUST_USE bool released_add_gate(struct database *database);
 /* Waits until they have nothing under way, and locks the tables. */
