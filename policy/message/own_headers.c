@@ -1,6 +1,5 @@
 #include "policy/message/own_headers.h"
 
-#include "policy/runs/delay.h"
 #include "policy/settings/suggest.h"
 
 #define PREFIX "Postern-"
@@ -28,7 +27,7 @@ static const char *read_order(struct slice value, struct own_headers *own)
 
 static const char *read_not_before(struct slice value, struct own_headers *own)
 {
-    return own->not_before ? "given once" : delay_read(value, own->read_at, &own->not_before);
+    return own->delay.given ? "given once" : delay_read(value, own->read_at, &own->delay);
 }
 
 /* Without PREFIX. */

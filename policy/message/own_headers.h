@@ -1,6 +1,7 @@
 /* The Postern-* fields of a request. One that is misspelt must not be dropped as if it had been obeyed. */
 #pragma once
 
+#include "policy/runs/delay.h"
 #include "policy/value/fault.h"
 #include "policy/value/headers.h"
 
@@ -12,7 +13,7 @@ struct own_headers {
 
     span_ms timeout_ms;
     struct slice order;
-    wall_ms not_before;
+    struct delay delay;
 };
 
 /* Returns a `bad_request`, or FAULT_NONE. */

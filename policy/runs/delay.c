@@ -17,18 +17,20 @@ static bool read_seconds(struct slice text, double *seconds)
     return true;
 }
 
-const char *delay_read(struct slice text, wall_ms now, wall_ms *not_before)
+const char *delay_read(struct slice text, wall_ms now, struct delay *delay)
 {
+    *delay = (struct delay){.given = true};
     double seconds = 0;
-    wall_ms instant = 0;
     if (read_seconds(text, &seconds)) {
         if (seconds * SECOND_MS > LONGEST_MS)
             return "at most a year ahead; a number counts seconds from now, and is no epoch time";
-        instant = now + (span_ms)ceil(seconds * SECOND_MS);
-    } else if (!instant_from_rfc3339(text, &instant)) {
+        delay->span_ms = (span_ms)ceil(seconds * SECOND_MS);
+        return NULL;
+    }
+    wall_ms instant = 0;
+    if (!instant_from_rfc3339(text, &instant))
         return "a number of seconds from now, or an RFC 3339 time with its offset, such as "
                "2030-01-31T09:00:00Z";
-    }
-    *not_before = GREATER(instant, now);
-    return *not_before - now > LONGEST_MS ? "at most a year ahead" : NULL;
+    delay->until = instant > now ? instant : 0;
+    return instant - now > LONGEST_MS ? "at most a year ahead" : NULL;
 }

@@ -120,7 +120,7 @@ def test_a_delayed_run_is_parked_until_its_time_and_holds_its_key(api, postern, 
     for run, seconds in (late, 1.2), (later, 1.4):
         shown = run.show()
         assert shown["state"] == "parked"
-        assert seconds - 0.2 < instant(shown["wakeAt"]) - instant(shown["createdAt"]) <= seconds + 0.002
+        assert seconds - 0.2 < instant(shown["wakeAt"]) - instant(shown["createdAt"]) <= seconds + 0.01
     assert [run.outcome() for run in (late, behind, later)] == [("done", 200)] * 3
     assert sent(api) == ["late", "behind", "later"]
     assert api.requests[0].at - began >= 1.195 and api.requests[2].at - began >= 1.395

@@ -88,11 +88,18 @@ static void on_stored(struct store_job *job)
     free(intake);
 }
 
+/* 0 if there is none. */
+static store_ms end_of(struct delay delay)
+{
+    if (delay.span_ms)
+        return store_now() + delay.span_ms;
+    return delay.until ? store_from_wall(delay.until) : 0;
+}
+
 static struct stored_run describe(struct caller *caller)
 {
     const struct route *route = &caller->route;
-    wall_ms now = wall_now();
-    store_ms not_before = caller->own.not_before > now ? store_from_wall(caller->own.not_before) : 0;
+    store_ms not_before = end_of(caller->own.delay);
     return (struct stored_run){
         .id = uuid_slice(&caller->id),
         .connection = route->connection->name,
@@ -102,7 +109,7 @@ static struct stored_run describe(struct caller *caller)
         .order = caller->own.order,
         .on_end = on_end_pack(on_end_of(registry_current()->settings, route->policy), &caller->arena),
         .state = not_before ? RUN_PARKED : RUN_QUEUED,
-        .created_at = now,
+        .created_at = wall_now(),
         .not_before = not_before,
         .due_at = not_before ? not_before : store_now(),
         .method = route->method,
