@@ -11,7 +11,7 @@ from h2.errors import ErrorCodes
 from harness import MockApi, answer, hang_up, raw, refuse_stream, reset, reset_stream, stall
 
 from .fleet import CONNECTIONS
-from .history import Ask, digest
+from .history import Ask, End, digest
 
 PAGE_ROWS = 3
 
@@ -194,7 +194,7 @@ BEHAVIOURS = {
 
 
 class Apis:
-    """An API on each of `transports`, an issuer, and an origin that no configuration names."""
+    """An API on each of `transports`, an issuer, the app that gets notices, and an origin that no configuration names."""
 
     def __init__(self, history, accounts, authority, transports, seed, cleanup):
         self.calm = False  # everything succeeds from now on
@@ -203,12 +203,14 @@ class Apis:
         self._accounts = accounts
         self._seed = seed
         self._issuer_dice = random.Random(seed)
+        self._app_dice = random.Random(f"{seed} app")
         self._numbers = itertools.count(1)
 
         def serve(transport, step):
             return cleanup.enter_context(Server(transport, authority, step))
         self.origins = {transport: serve(transport, self._api) for transport in transports}
         self.issuer = serve("http1", self._issue)
+        self.app = serve("http1", self._hear)
         self._elsewhere = serve("http1", self._stray)
 
     async def _api(self, exchange):
@@ -246,6 +248,20 @@ class Apis:
         await exchange.read_body()
         step = self._accounts.issuer_step(exchange.request, self._issuer_dice, self.calm, self._elsewhere.url)
         await step(exchange)
+
+    async def _hear(self, exchange):
+        await exchange.read_body()
+        request = exchange.request
+        self._accounts.look_at_head("the app", request)
+        self._accounts.look("the app", request.body)
+        run = json.loads(request.body)
+        if run["connection"] == "app":
+            self._history.strays.append(f"a notice of the notice {run['id']}")
+        notices = self._history.notices[run["id"]]
+        self._history.tally["notices"] += request.key not in notices
+        notices[request.key] = End.of(run)
+        fails = not self.calm and self._app_dice.random() < 0.05
+        await (self._app_dice.choice([answer(503), reset()]) if fails else answer(204))(exchange)
 
     async def _stray(self, exchange):
         self._accounts.look_at_head("elsewhere", exchange.request)

@@ -16,6 +16,7 @@ from .history import Answer, Call, Fault, Rows, digest
 
 THREADS = 24
 HAND_OVERS = 5
+ORDER_KEYS = ["a", "b", "c"]
 
 
 def note_reply(call, reply):
@@ -47,6 +48,11 @@ class Errand:
                          safe=method in ("GET", "PUT") or event, event=event,
                          keyed=CONNECTIONS[connection].get("idempotent", False),
                          rows=[f"{number}.{row}" for row in range(dice.randint(0, 14))] if walk else None)
+        self.steering = {}
+        if self.call.stored and dice.random() < 0.4:
+            self.call.order = self.steering["Postern-Order"] = dice.choice(ORDER_KEYS)
+        if self.call.stored and dice.random() < 0.05:
+            self.call.delay = self.steering["Postern-Not-Before"] = dice.choice([0.05, 0.3])
 
     def go(self, line):
         if self.call.stored:
@@ -90,7 +96,8 @@ class Errand:
 
     def _hand_over(self, line):
         """A service that cannot tell whether its run was accepted hands it over again, with the same key."""
-        headers = {**ASYNC, "Idempotency-Key": f"key-{self.call.number}"}
+        headers = {**ASYNC, "Idempotency-Key": f"key-{self.call.number}", **self.steering}
+        self.call.handed_at = time.monotonic()
         for earlier in range(HAND_OVERS):
             with line.may_break():
                 line.caller.send(self.call.method, self.target, self.body, headers)
@@ -99,6 +106,7 @@ class Errand:
                     continue
                 reply = line.reply()
                 if reply.status == 202:
+                    self.call.accepted_at = self.call.accepted_at or time.monotonic()
                     self.call.run_ids.append(reply.json()["id"])
                     if self.dice.random() < 0.95:
                         return self._follow_up(line)

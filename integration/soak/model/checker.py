@@ -1,9 +1,18 @@
-"""Holds a history against the four promises. It knows what was on the wire, and nothing of how Postern works."""
+"""Holds a history against the four promises, and the rules of order and notices.
 
+It knows what was on the wire, and nothing of how Postern works.
+"""
+
+import bisect
 import collections
+import itertools
+import math
 import typing
 
 from .history import Answer, Fault, Rows
+
+# Seconds by which two clocks of one machine may differ, as they are rounded.
+CLOCK_MARGIN = 0.01
 
 
 class Violation(typing.NamedTuple):
@@ -96,10 +105,60 @@ def _leaked(history):
         yield Violation("leaked", "a request went where no call was bound", stray)
 
 
+def _ends(history, call):
+    return {*history.ends.get(call.run_ids[0], ()), *history.notices.get(call.run_ids[0], {}).values()}
+
+
+def _first_ended(history, call):
+    """The earliest that its first end can have been: by what its API saw, and by the time that Postern gave."""
+    ends = _ends(history, call)
+    bounds = [-math.inf]
+    if {end.state for end in ends} == {"done"}:
+        for asks in _pages(call):
+            bounds.append(min((ask.at for ask in asks if 200 <= ask.status < 300), default=-math.inf))
+    if history.wall_ahead is not None:
+        bounds.append(min((end.at for end in ends), default=math.inf) - history.wall_ahead - CLOCK_MARGIN)
+    return max(bounds)
+
+
+def _early(history):
+    """No run starts before its time, or before each run of its key that was accepted before it has ended."""
+    lines = collections.defaultdict(list)
+    for call in history.calls.values():
+        if call.delay and call.asks and call.asks[0].at < call.handed_at + call.delay - CLOCK_MARGIN:
+            yield Violation("early", "a run started before its time", call)
+        if call.order:
+            lines[call.connection, call.order].append(call)
+    for line in lines.values():
+        accepted = sorted((call for call in line if call.run_ids), key=lambda call: call.accepted_at)
+        all_ended = list(itertools.accumulate((_first_ended(history, call) for call in accepted), max))
+        for call in line:
+            earlier = bisect.bisect_left(accepted, call.handed_at, key=lambda other: other.accepted_at)
+            if earlier and call.asks and call.asks[0].at < all_ended[earlier - 1]:
+                yield Violation("early", "a run started before an earlier one of its key had ended", call)
+
+
+def _untold(history):
+    """Each end has exactly one notice, which may arrive several times under its one idempotency key."""
+    for call in history.calls.values():
+        if not call.run_ids:
+            continue
+        seen = history.ends.get(call.run_ids[0], set())
+        told = list(history.notices.get(call.run_ids[0], {}).values())
+        if not seen <= set(told):
+            yield Violation("untold", "an end has no notice", (seen, told, call))
+        if len(set(told)) < len(told):
+            yield Violation("untold", "an end has two notices", (told, call))
+        # Only a failed run is replayed, so any other end is the last, which the operator saw.
+        if any(end.state != "failed" and end not in seen for end in told):
+            yield Violation("untold", "a notice tells of an end that did not last", (seen, told, call))
+
+
 def check(history, runs_are_kept=True):
     """Returns every violation. Without `runs_are_kept`, runs were deleted on purpose, so none counts as lost."""
     rules = {"repeated": _repeated, "cut": _cut, **({"lost": _lost} if runs_are_kept else {})}
+    steering = [*_early(history), *_untold(history)] if runs_are_kept else []
     return [Violation(promise, complaint, call)
             for call in history.calls.values()
             for promise, rule in rules.items()
-            for complaint in rule(call)] + list(_leaked(history))
+            for complaint in rule(call)] + list(_leaked(history)) + steering

@@ -28,6 +28,7 @@ FUNCTIONS = {
     f"{name}-{method}-{kind}": {"connection": name, "method": method, "path": "/rows", "paginate": paginate}
     for name in CONNECTIONS for method in ("GET", "POST") for kind, paginate in PAGING.items()
 }
+NOTICES = {"onEnd": "tell", "onEndStates": ["done", "failed", "cancelled"]}
 
 
 class Fleet:
@@ -125,12 +126,13 @@ class Fleet:
 
     def _configuration(self):
         connections = {name: self._connection(name) for name in CONNECTIONS}
+        connections["app"] = self._apis.app.connection(profile="event", redeliverMs=[20, 100, 500], circuit=False)
         return {
-            "defaults": {"timeoutMs": self.timeout_ms, "retry": {"maxMs": 200}},
+            "defaults": {"timeoutMs": self.timeout_ms, "retry": {"maxMs": 200}, **NOTICES},
             "environments": {"default": {"window": {"limit": 200, "ms": 250}}},
             "shutdown": {"graceMs": 300},
             "log": {"calls": True},
-            "functions": FUNCTIONS,
+            "functions": {**FUNCTIONS, "tell": {"connection": "app", "method": "POST", "path": "/ended"}},
             **self._settings,
             "connections": {**connections, **self._settings.get("connections", {})},
         }

@@ -2,6 +2,8 @@
 
 import collections
 import dataclasses
+import datetime
+import time
 import zlib
 
 
@@ -46,6 +48,17 @@ class Rows:
     complete: bool
 
 
+@dataclasses.dataclass(slots=True, frozen=True)
+class End:
+    """One end of a run, as Postern showed it or told of it. A run that is replayed has several."""
+    state: str
+    at: float  # by Postern's wall clock
+
+    @classmethod
+    def of(cls, run):
+        return cls(run["state"], datetime.datetime.fromisoformat(run["endedAt"]).timestamp())
+
+
 @dataclasses.dataclass(slots=True)
 class Call:
     number: int
@@ -63,6 +76,10 @@ class Call:
     refused: bool = False  # Postern said that it had not stored the run
     cancelled: bool = False  # its caller asked for that
     ending: str | None = None  # the run's state after the APIs had recovered and failed runs were replayed
+    order: str | None = None
+    delay: float = 0
+    handed_at: float = 0  # before it was first handed over
+    accepted_at: float | None = None  # after its first 202
 
 
 class History:
@@ -71,5 +88,8 @@ class History:
         self.homes = {}  # each credential, and the one place where it belongs
         self.sightings = set()  # (credential, place)
         self.strays = []  # requests at an origin that is not configured, or that no caller made
+        self.ends = collections.defaultdict(set)  # by the run's id: those that an operator saw
+        self.notices = collections.defaultdict(dict)  # by the run's id: the End that came with each idempotency key
+        self.wall_ahead = time.time() - time.monotonic()  # None if Postern's wall clock is meddled with
         self.frozen_until = 0  # when a replica was last frozen
         self.tally = collections.Counter()

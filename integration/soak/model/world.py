@@ -11,7 +11,7 @@ from .apis import Apis
 from .callers import Callers, Line, note_reply
 from .checker import check
 from .fleet import Fleet
-from .history import Answer, Fault, History, Rows
+from .history import Answer, End, Fault, History, Rows
 
 CALLS_A_SECOND = 150
 
@@ -65,7 +65,20 @@ class World(contextlib.ExitStack):
             case "revoke":
                 self.accounts.revoke_tokens()
             case "replay":
+                self._note_failures()
                 self.operate("POST", "/_runs/replay")
+
+    def _note_failures(self):
+        """A replay leaves no trace of a run's end, so an operator looks first."""
+        line = Line(self.fleet, self.accounts)
+        with line.may_break(), contextlib.suppress(KeyError):  # the store may be away, and the list a fault
+            self._note_ends(self._list(line, "failed"))
+        line.drop()
+
+    def _note_ends(self, runs):
+        for run in runs:
+            if run["endedAt"]:
+                self.history.ends[run["id"]].add(End.of(run))
 
     def strike(self, blow, replica):
         """Kills, stops or freezes a replica, half the time with many answers under way."""
@@ -101,9 +114,12 @@ class World(contextlib.ExitStack):
         line = self.line()
         for _ in range(5):
             self._drain(line)
+            self._note_failures()
             if not line.request("POST", "/_runs/replay").json()["replayed"]:
                 break
-        states = {run["id"]: run["state"] for run in self._list(line, "")}
+        runs = self._list(line, "")
+        self._note_ends(runs)
+        states = {run["id"]: run["state"] for run in runs}
         for call in self.history.calls.values():
             call.ending = states.get(call.run_ids[0]) if call.run_ids else None
             if call.ending == "done" or call.ending and call.rows is not None:
@@ -123,6 +139,7 @@ class World(contextlib.ExitStack):
         assert not violations, "\n".join(f"{len(same)} times {same[0]}" for same in kinds.values())
         # A Postern that did nothing would break no promise.
         assert outcomes["answers"] and outcomes["whole walks"] and outcomes["accepted runs"], "too little got through"
+        assert outcomes["ordered runs"] and self.history.tally["notices"], "too little was steered"
 
     def _counts(self):
         counts = {"calls": len(self.history.calls), **self.history.tally}
@@ -132,6 +149,7 @@ class World(contextlib.ExitStack):
         outcomes = collections.Counter()
         for call in self.history.calls.values():
             outcomes["accepted runs"] += bool(call.run_ids)
+            outcomes["ordered runs"] += bool(call.order and call.asks)
             outcomes.update([f"{call.ending} runs"] if call.ending else [])
             for seen in call.seen:
                 match seen:

@@ -17,6 +17,7 @@ def run(trial):
             world.history.tally["jumps"] += 1
             world.meddle()
 
+        world.history.wall_ahead = None
         world.start(store=trial.folder / "store", env=clock.environment)
         world.restart_at_random(jump)
         world.settle()

@@ -3,7 +3,7 @@
 import pytest
 
 from soak.model.checker import check
-from soak.model.history import Answer, Ask, Call, Fault, History, Rows, digest
+from soak.model.history import Answer, Ask, Call, End, Fault, History, Rows, digest
 
 OK = (200, digest(b"whole"))
 BUSY = (503, digest(b"busy"))
@@ -105,3 +105,41 @@ def test_a_request_to_another_origin_is_a_leak_even_without_a_credential():
     history = History()
     history.strays.append("GET /moved")
     assert [violation.promise for violation in check(history)] == ["leaked"]
+
+
+def line_of(first_end, second_asked_at, accepted_at=1, order="k", wall_ahead=0):
+    """The first run is asked at 5 and has that end; the second is handed over at 2."""
+    first = run(first_end.state, answered(at=5, status=200), seen=[Answer(1, *OK)], safe=False, order="k",
+                accepted_at=accepted_at)
+    history = history_of(first, Call(2, order=order, handed_at=2, asks=[Ask(2, at=second_asked_at)]))
+    history.ends["x"], history.notices["x"], history.wall_ahead = {first_end}, {"n": first_end}, wall_ahead
+    return history
+
+
+@pytest.mark.parametrize("history, is_early", [
+    (line_of(End("done", 6), 7), False),
+    (line_of(End("done", 6), 3, order="other"), False),
+    (line_of(End("done", 6), 3, accepted_at=2.5), False),
+    (line_of(End("failed", 3), 4), False),  # and the ask at 5 is its replay's
+    (line_of(End("done", 6), 5.5), True),
+    (line_of(End("failed", 6), 5.5), True),
+    (line_of(End("done", 3), 4), True),
+    (line_of(End("done", 3600), 7, wall_ahead=None), False),
+    (line_of(End("done", -3600), 4, wall_ahead=None), True),
+    (history_of(Call(1, delay=2, handed_at=1, asks=[Ask(1, at=3)])), False),
+    (history_of(Call(1, delay=2, handed_at=1, asks=[Ask(1, at=2.9)])), True),
+])
+def test_a_run_that_starts_early_is_named(history, is_early):
+    assert [violation.promise for violation in check(history)] == ["early"] * is_early
+
+
+@pytest.mark.parametrize("told, complaints", [
+    ([End("failed", 1), End("failed", 2), End("failed", 3)], []),
+    ([End("failed", 3)], ["an end has no notice"]),
+    ([End("failed", 1), End("failed", 3), End("failed", 3)], ["an end has two notices"]),
+    ([End("failed", 1), End("done", 2), End("failed", 3)], ["a notice tells of an end that did not last"]),
+])
+def test_each_end_must_have_one_notice(told, complaints):
+    history = history_of(run("failed", safe=False))
+    history.ends["x"], history.notices["x"] = {End("failed", 1), End("failed", 3)}, dict(enumerate(told))
+    assert [violation.complaint for violation in check(history)] == complaints
