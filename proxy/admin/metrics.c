@@ -6,6 +6,7 @@
 #include "proxy/io/spool.h"
 #include "proxy/runs/runs.h"
 #include "proxy/share/allowance.h"
+#include "proxy/store/runs/audit.h"
 
 static const struct slice endings[ENDINGS] = {
     [ENDING_2XX] = SLICE_INIT("2xx"),     [ENDING_3XX] = SLICE_INIT("3xx"),
@@ -199,6 +200,8 @@ static void write_runs(struct buffer *out, const struct runs_settings *settings)
     write_gauge(out, "store_accepting", "1 if new runs are accepted.", runs.accepting);
     write_gauge(out, "store_used_bytes", "What counts against runs.maxBytes.", runs.bytes);
     write_gauge(out, "store_limit_bytes", "The setting runs.maxBytes.", settings->max_bytes);
+    write_counter(out, "audit_dropped_total", "Audit records that the store did not take.",
+                  store_audit_dropped());
 }
 
 static void write_process(struct buffer *out, const struct report *report)

@@ -6,6 +6,7 @@
 
 #include "policy/settings/location.h"
 #include "proxy/cli/options.h"
+#include "proxy/cli/rekey.h"
 #include "proxy/store/copy.h"
 
 static void print_progress(struct copy_progress progress)
@@ -51,6 +52,7 @@ static const struct {
     int (*run)(int argc, char **argv);
 } commands[] = {
     {"copy", "FROM TO", "Copy a store from its folder to PostgreSQL", copy},
+    {"rekey", "", "Seal everything with the first key of storeKey", rekey_command},
 };
 
 static int print_help(void)

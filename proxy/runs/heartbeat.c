@@ -9,6 +9,7 @@
 #include "proxy/runs/waiters.h"
 #include "proxy/store/clock.h"
 #include "proxy/store/lease.h"
+#include "proxy/store/seal/sealers.h"
 
 enum {
     BEATS_PER_LEASE = 10
@@ -39,6 +40,8 @@ static void take_renewal(const struct store_renewal *renewal)
     stints_match_claims(renewal->claimed, renewal->claimed_count);
     if (timer_is_running(&heart.lapse) && (renewal->was_evicted || !lease_term()))
         on_lapsed(&heart.lapse);
+    if (renewal->was_evicted || !lease_term())
+        sealers_return();
     timer_start(&heart.lapse, lease_extend(renewal), on_lapsed);
     if (!heart.in_touch_since)
         heart.in_touch_since = since_boot();

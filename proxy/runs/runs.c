@@ -10,6 +10,7 @@
 #include "proxy/runs/upkeep.h"
 #include "proxy/runs/waiters.h"
 #include "proxy/store/clock.h"
+#include "proxy/store/runs/audit.h"
 #include "proxy/store/runs/ends.h"
 #include "proxy/store/store.h"
 #include "proxy/store/tokens/naming.h"
@@ -103,6 +104,7 @@ void runs_close(void)
     store_close();
     lend_to_store(NULL);
     audit_set_sink(NULL);
+    store_audit_close();
     backlogs_clear();
 }
 

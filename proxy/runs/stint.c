@@ -524,6 +524,8 @@ static void on_piece_read(struct store_job *job)
         load_more(stint);
     else if (stint->reading.unopened)
         leave_unopened(stint, stint->reading.unopened);
+    else if (job->result == STORE_OK && !read)
+        leave_unopened(stint, OPENING_BROKEN); /* its body has been taken out */
     else if (state == BODY_FAILED)
         postpone(stint);
 }

@@ -1,12 +1,8 @@
 #include "proxy/store/copy.h"
 
-#include <errno.h>
-#include <sys/stat.h>
-
 #include "policy/value/arena.h"
 #include "proxy/store/clock.h"
 #include "proxy/store/engine/opening.h"
-#include "proxy/store/engine/sqlite/file.h"
 #include "proxy/store/format/moved.h"
 #include "proxy/store/ledger.h"
 
@@ -26,6 +22,7 @@ static const struct {
     {"audit", "audit records"},
     {"chains", "refresh tokens"},
     {"tokens", "refresh tokens of Postern 0.1"},
+    {"sealers", NULL},
     {"ledger", NULL},
 };
 
@@ -224,14 +221,6 @@ static struct database *open_source(struct copy *copy, struct buffer *error)
     return database_unless_failed(database, location, error);
 }
 
-/* Opening a folder would make a store in it. */
-static bool has_store(const char *folder)
-{
-    SCOPED(buffer_release) struct buffer file = {0};
-    buffer_format(&file, "%s/" SQLITE_FILE, folder);
-    return stat(file.data, &(struct stat){0}) == 0 || errno != ENOENT;
-}
-
 static void close_unchanged(struct database *database, struct secret location, struct buffer *error)
 {
     if (database && database_unless_failed(database, location, error))
@@ -241,10 +230,8 @@ static void close_unchanged(struct database *database, struct secret location, s
 bool store_copy(const char *folder, struct secret url, void (*report)(struct copy_progress progress),
                 struct buffer *error)
 {
-    if (!has_store(folder)) {
-        buffer_format(error, "There is no store in %s.", folder);
+    if (!folder_holds_store(folder, error))
         return false;
-    }
     struct copy copy = {.folder = folder, .report = report};
     copy.source = open_source(&copy, error);
     copy.target = copy.source ? database_open(url, error) : NULL;

@@ -6,6 +6,7 @@
 #include "proxy/store/engine/opening.h"
 #include "proxy/store/engine/thread.h"
 #include "proxy/store/ledger.h"
+#include "proxy/store/seal/sealers.h"
 
 enum {
     AWAY_GAP_MS = 250,
@@ -95,6 +96,7 @@ static span_ms attempt(struct findings *found)
     }
     database->progress = on_progress;
     database_prepare(database);
+    sealers_open(database);
     if (!sql_failed(database))
         ledger_open(database);
     if (!sql_failed(database))

@@ -16,6 +16,7 @@ static const struct runs_route routes[] = {
     {"GET", "", "state, connection, idempotencyKey, order, after, limit", .handle_all = runs_route_list},
     {"DELETE", "", "state, connection", .handle_all = runs_route_delete_many},
     {"POST", "/replay", "connection, unsafe", .handle_all = runs_route_replay_many},
+    {"POST", "/rekey", "key", .handle_all = runs_route_rekey},
     {"GET", "", "", .handle_one = runs_route_show},
     {"DELETE", "", "only", .handle_one = runs_route_remove},
     {"GET", "/response", "partial", .handle_one = runs_route_response},
@@ -40,7 +41,8 @@ void runs_route_handle(struct caller *caller)
     struct slice path = target_path(caller->route.target);
     struct slice id = {0};
     /* An id that was left empty must not turn one run's route into that of all runs. */
-    if (!slice_equals(path, SLICE("/replay")) && !slice_starts_with(path, SLICE("//"))) {
+    if (!slice_equals(path, SLICE("/replay")) && !slice_equals(path, SLICE("/rekey")) &&
+        !slice_starts_with(path, SLICE("//"))) {
         id = slice_take(slice_skip(path, 1), slice_find(slice_skip(path, 1), '/'));
         path = slice_skip(path, id.length + 1);
     }

@@ -57,6 +57,9 @@ struct engine {
     /* Idles until `descriptor` is readable or something has been `heard`. It may return sooner. */
     void (*wait)(struct database *database, int descriptor);
 
+    /* Optional, and outside a transaction: leaves no trace in its files of values that were replaced. */
+    void (*scrub)(struct database *database);
+
     /* Frees the database. A store that was not `accepted` is left as it was found. */
     void (*close)(struct database *database, bool accepted);
 

@@ -109,6 +109,10 @@ static const struct definition tables[] = {
     /* Its one row counts the changes to tenants. See tenants/change.c. */
     {2, "CREATE TABLE tenant_revisions (one BIGINT PRIMARY KEY, latest BIGINT NOT NULL)"},
 
+    /* See seal/sealers.h. `entered_at` is by the wall clock, and `mark` is the owner of a rekey. */
+    {2, "CREATE TABLE sealers (owner BIGINT PRIMARY KEY, key_id BIGINT NOT NULL, entered_at BIGINT NOT NULL,"
+        " mark BIGINT)"},
+
     /* The truth is the sum of the rows. Each process writes its own, so that none waits for another. */
     {1, "CREATE TABLE ledger (owner BIGINT PRIMARY KEY, queued BIGINT NOT NULL, running BIGINT NOT NULL,"
         " parked BIGINT NOT NULL, done BIGINT NOT NULL, failed BIGINT NOT NULL, cancelled BIGINT NOT NULL,"

@@ -3,12 +3,16 @@
 #include <stdlib.h>
 
 #include "policy/value/memory.h"
+#include "proxy/io/log.h"
+#include "proxy/io/timer.h"
 #include "proxy/store/engine/engine.h"
 #include "proxy/store/ledger.h"
+#include "proxy/store/seal/sealed.h"
 
 enum {
     RECORD_OVERHEAD_BYTES = 96, /* about what a record's numbers and index entries take */
     STEP_RECORDS = 256,
+    DROPPED_LOG_GAP_MS = 10000,
     MOST_TRIMMING_ROUNDS = 4,
     MOST_TRIMMED_RECORDS = 4096,          /* in a round */
     MOST_WAITING_BYTES = 8 * 1024 * 1024, /* so that a store that stalls cannot use up memory */
@@ -18,11 +22,21 @@ struct record {
     struct store_job job;
     wall_ms at;
     int64_t most_bytes;
-    size_t name_length;
-    struct buffer text; /* the connection's name, then the line */
+    struct buffer text; /* its AUDIT_ROW, a line feed, and the line */
+    bool written;
 };
 
 static size_t waiting_bytes;
+static struct {
+    uint64_t count;
+    uint64_t logged;
+    struct timer quiet;
+} dropped;
+
+static struct spot spot_of_record(struct slice row, wall_ms at)
+{
+    return (struct spot){"record", row, {at}};
+}
 
 void audit_forget(struct database *database, wall_ms by, int64_t most)
 {
@@ -79,35 +93,91 @@ static void start_trimming(struct database *database, struct store_job *job)
 static void write_record(struct database *database, struct store_job *job)
 {
     struct record *record = OWNER_OF(job, struct record, job);
-    if (!database->engine->has_room(database))
+    record->written = database->engine->has_room(database);
+    if (!record->written)
         return;
-    struct slice line = slice_skip(buffer_slice(&record->text), record->name_length);
-    SQL(database, "INSERT INTO audit (at, connection, record) VALUES ($1, $2, $3)", sql_integer(record->at),
-        sql_text(slice_take(buffer_slice(&record->text), record->name_length)), sql_bytes(line));
-    ledger_add_audit_bytes(RECORD_OVERHEAD_BYTES + (int64_t)line.length);
+    struct slice line = buffer_slice(&record->text);
+    struct slice row = slice_cut(&line, '\n');
+    struct slice tenant = row;
+    struct slice connection = slice_cut(&tenant, '@');
+    struct sql_value sealed = sql_sealed(database, spot_of_record(row, record->at), line);
+    SQL(database, "INSERT INTO audit (at, connection, tenant, record) VALUES ($1, $2, $3, $4)",
+        sql_integer(record->at), sql_text(connection), sql_text(tenant), sealed);
+    ledger_add_audit_bytes(RECORD_OVERHEAD_BYTES + (int64_t)sealed.bytes.length);
     trimming = (struct trimming){0};
     job->then = start_trimming;
+}
+
+static void log_dropped(struct timer *timer)
+{
+    timer_stop(timer);
+    if (dropped.logged == dropped.count)
+        return;
+    cJSON *fields = cJSON_CreateObject();
+    json_add_integer(fields, "count", (int64_t)(dropped.count - dropped.logged));
+    cJSON_AddStringToObject(fields, "message",
+                            "The store did not take these audit records; they are only in the log.");
+    log_event(LOG_LEVEL_WARNING, "audit_dropped", fields);
+    dropped.logged = dropped.count;
+    timer_start(timer, DROPPED_LOG_GAP_MS, log_dropped);
+}
+
+static void count_dropped(void)
+{
+    dropped.count++;
+    if (!timer_is_running(&dropped.quiet))
+        log_dropped(&dropped.quiet);
+}
+
+uint64_t store_audit_dropped(void)
+{
+    return dropped.count;
+}
+
+void store_audit_close(void)
+{
+    log_dropped(&dropped.quiet);
+    timer_stop(&dropped.quiet);
 }
 
 static void free_record(struct store_job *job)
 {
     struct record *record = OWNER_OF(job, struct record, job);
+    if (job->result != STORE_OK || !record->written)
+        count_dropped();
     waiting_bytes -= record->text.length;
     buffer_release(&record->text);
     free(record);
 }
 
-void store_audit(struct slice connection, wall_ms at, struct slice line, int64_t most_bytes)
+void store_audit(struct slice connection, struct slice tenant, wall_ms at, struct slice line,
+                 int64_t most_bytes)
 {
-    if (waiting_bytes > MOST_WAITING_BYTES)
+    if (waiting_bytes > MOST_WAITING_BYTES) {
+        count_dropped();
         return;
+    }
     struct record *record = NEW(struct record);
-    *record = (struct record){
-        .job.done = free_record, .at = at, .most_bytes = most_bytes, .name_length = connection.length};
-    buffer_append(&record->text, connection);
-    buffer_append(&record->text, slice_cut(&line, '\n'));
+    *record = (struct record){.job.done = free_record, .at = at, .most_bytes = most_bytes};
+    const struct slice pieces[] = {connection, SLICE("@"), tenant, SLICE("\n"), slice_cut(&line, '\n')};
+    for (size_t i = 0; i < COUNT_OF(pieces); i++)
+        buffer_append(&record->text, pieces[i]);
     waiting_bytes += record->text.length;
     store_submit(&record->job, STORE_WRITE, write_record);
+}
+
+/* One that is broken has been logged, and must not hide all the older ones. */
+static void take_line(struct database *database, wall_ms at, struct buffer *lines)
+{
+    enum opening opening = OPENED;
+    struct spot spot = spot_of_record(sql_take_bytes(database), at);
+    struct slice line = sql_try_sealed(database, spot, &opening);
+    if (opening == OPENING_LACKS_KEY)
+        sql_fail_unopened(database);
+    if (opening != OPENED)
+        return;
+    buffer_append(lines, line);
+    buffer_append(lines, SLICE("\n"));
 }
 
 /* A record holds its call's path and key, which can be as long as a head. */
@@ -121,8 +191,7 @@ static void take_records(struct database *database, struct store_job *job)
     for (; reading->lines.length < STEP_BYTES && sql_next(database); count++) {
         reading->before = sql_take_integer(database);
         reading->before_number = sql_take_integer(database);
-        buffer_append(&reading->lines, sql_take_bytes(database));
-        buffer_append(&reading->lines, SLICE("\n"));
+        take_line(database, reading->before, &reading->lines);
     }
     reading->left = count < step && reading->lines.length < STEP_BYTES ? 0 : reading->left - count;
 }
@@ -131,8 +200,9 @@ static void read_records(struct database *database, struct store_job *job)
 {
     struct store_audit_reading *reading = OWNER_OF(job, struct store_audit_reading, job);
     int64_t step = LESSER(reading->left, STEP_RECORDS);
-#define NEWEST(condition)                                                                               \
-    "SELECT at, number, record FROM audit WHERE " condition " AND at >= $2 AND (at, number) < ($3, $4)" \
+#define NEWEST(condition)                                                  \
+    "SELECT at, number, " AUDIT_ROW ", record FROM audit WHERE " condition \
+    " AND at >= $2 AND (at, number) < ($3, $4)"                            \
     " ORDER BY at DESC, number DESC LIMIT $5"
     SQL(database, reading->connection.length ? NEWEST("connection = $1") : NEWEST("$1 = ''"),
         sql_text(reading->connection), sql_integer(reading->since), sql_integer(reading->before),

@@ -3,9 +3,16 @@
 
 #include "proxy/store/engine/job.h"
 
+/* For SQL: what a sealed record is bound to, beside its time. Its number is not known until it is stored. */
+#define AUDIT_ROW "connection || '@' || tenant"
+
 /* Copies the record and saves it, deleting the oldest to keep within `most_bytes`. One that the store cannot
- * take is only in the log. */
-void store_audit(struct slice connection, wall_ms at, struct slice line, int64_t most_bytes);
+ * take is only in the log, and is counted. `tenant` may be empty. */
+void store_audit(struct slice connection, struct slice tenant, wall_ms at, struct slice line,
+                 int64_t most_bytes);
+uint64_t store_audit_dropped(void);
+/* After the store has closed: logs those that were dropped last. */
+void store_audit_close(void);
 
 /* Reads the next records, newest first. Submit it again and again, until `left` is 0. */
 struct store_audit_reading {

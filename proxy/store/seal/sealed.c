@@ -65,16 +65,21 @@ static void note_trouble(struct sealing *sealing, struct spot spot, struct slice
                 "In the store, %s.", trouble->data);
 }
 
-struct slice sql_try_sealed(struct database *database, struct spot spot, enum opening *worst)
+struct slice sql_open_sealed(struct database *database, struct spot spot, struct slice stored,
+                             enum opening *worst)
 {
     struct sealing *sealing = sealing_of(database);
-    struct slice stored = sql_take_bytes(database);
     struct slice plain = {0};
     enum opening opening = envelope_open(sealing->envelopes, spot, stored, &plain);
     if (opening != OPENED)
         note_trouble(sealing, spot, stored, opening);
     *worst = GREATER(*worst, opening);
     return plain;
+}
+
+struct slice sql_try_sealed(struct database *database, struct spot spot, enum opening *worst)
+{
+    return sql_open_sealed(database, spot, sql_take_bytes(database), worst);
 }
 
 void sql_fail_unopened(struct database *database)

@@ -18,6 +18,9 @@ struct slice sql_take_sealed(struct database *database, struct spot spot);
 /* The same for a job that must go on, since it serves other rows too. A value that does not open is logged
  * and gives the empty slice, and `worst` is raised to why. */
 struct slice sql_try_sealed(struct database *database, struct spot spot, enum opening *worst);
+/* The same for a value that has been taken already. */
+struct slice sql_open_sealed(struct database *database, struct spot spot, struct slice stored,
+                             enum opening *worst);
 /* Fails the transaction for the last value that did not open. */
 void sql_fail_unopened(struct database *database);
 

@@ -371,7 +371,8 @@ static const sqlite3_io_methods log_methods = {COMMON_METHODS, .xRead = read_log
 static int open_file(sqlite3_vfs *vfs, const char *name, sqlite3_file *base, int flags, int *out_flags)
 {
     struct guard *guard = OWNER_OF(vfs, struct guard, vfs);
-    if (!(flags & (SQLITE_OPEN_MAIN_DB | SQLITE_OPEN_WAL)))
+    bool is_draft = flags & SQLITE_OPEN_MAIN_DB && guard->database; /* which VACUUM INTO opens through us */
+    if (is_draft || !(flags & (SQLITE_OPEN_MAIN_DB | SQLITE_OPEN_WAL)))
         return guard->real->xOpen(guard->real, name, base, flags, out_flags);
     struct file *file = file_of(base);
     *file = (struct file){.guard = guard, .real = (sqlite3_file *)(file + 1)};

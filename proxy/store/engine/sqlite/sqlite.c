@@ -174,6 +174,7 @@ static void begin(struct database *database, bool synced)
 }
 
 static void add_checksums(struct sqlite *sqlite);
+static void scrub(struct database *database);
 
 static void commit(struct database *database)
 {
@@ -194,7 +195,7 @@ static void rollback(struct database *database)
 {
     struct sqlite *sqlite = sqlite_of(database);
     end_statement(sqlite);
-    if (!sqlite3_get_autocommit(sqlite->file.connection))
+    if (sqlite->file.connection && !sqlite3_get_autocommit(sqlite->file.connection))
         sqlite3_exec(sqlite->file.connection, "ROLLBACK", NULL, NULL, NULL);
     if (sqlite->write_failed)
         folder_release(&sqlite->folder);
@@ -277,6 +278,7 @@ static const struct engine engine = {
     .settle = settle,
     .next = next,
     .column = column,
+    .scrub = scrub,
     .close = close_database,
 };
 
@@ -301,6 +303,37 @@ static void open_file(struct sqlite *sqlite)
     chores_start(&sqlite->chores, &sqlite->file, &sqlite->folder);
 }
 
+/* Replaces the file with a copy of what it holds. False, with a phrase in `cause`, if the file is as it was.
+ */
+static bool write_anew(struct sqlite *sqlite, struct buffer *cause)
+{
+    chores_empty_log(&sqlite->chores);
+    if (!draft_copy(&sqlite->folder, sqlite->file.connection, cause)) {
+        if (connection_met_damage(sqlite->file.connection))
+            condemn(sqlite, cause->data);
+        return false;
+    }
+    database_forget_statements(&sqlite->database);
+    sqlite_file_close(&sqlite->file, true);
+    bool adopted = draft_adopt(&sqlite->folder, cause);
+    open_file(sqlite);
+    return adopted;
+}
+
+/* Old bytes stay in free pages, in the unused ends of others and in the log. Only a copy has none of them. */
+static void scrub(struct database *database)
+{
+    struct sqlite *sqlite = sqlite_of(database);
+    end_statement(sqlite);
+    SCOPED(buffer_release) struct buffer cause = {0};
+    if (!sql_failed(database) && !write_anew(sqlite, &cause) && !heed_guard(sqlite))
+        sql_fail(database,
+                 "all is sealed, but it needs room for a copy of itself to erase the old values: %s",
+                 cause.data);
+    if (!sqlite->file.connection)
+        sql_condemn(database, "its new file could not be opened; restart Postern");
+}
+
 /* A file of format 1 has no room for checksums, so it is written anew. That comes after its migration, since
  * the Postern that made it would write pages without them. If it fails, the file is as good as it was. */
 static void add_checksums(struct sqlite *sqlite)
@@ -310,18 +343,8 @@ static void add_checksums(struct sqlite *sqlite)
     if (sql_failed(&sqlite->database))
         return;
     SCOPED(buffer_release) struct buffer cause = {0};
-    chores_empty_log(&sqlite->chores);
-    if (draft_copy(&sqlite->folder, sqlite->file.connection, &cause)) {
-        database_forget_statements(&sqlite->database);
-        sqlite_file_close(&sqlite->file, true);
-        bool adopted = draft_adopt(&sqlite->folder, &cause);
-        open_file(sqlite);
-        if (adopted)
-            return;
-    } else if (connection_met_damage(sqlite->file.connection)) {
-        condemn(sqlite, cause.data);
+    if (write_anew(sqlite, &cause) || sql_failed(&sqlite->database))
         return;
-    }
     log_message(LOG_LEVEL_ERROR, "store_unguarded",
                 "Checksums could not be added to the store, so damage may go unseen: %s. It needs room for a "
                 "copy of itself, and the next start tries again.",

@@ -1,0 +1,4 @@
+/* `postern store rekey`. */
+#pragma once
+
+int rekey_command(int argc, char **argv);
