@@ -11,6 +11,7 @@
 enum {
     AWAY_GAP_MS = 250,
     REFUSED_GAP_MS = 2000,
+    QUICK_MS = 1000,
     STOP_PATIENCE_MS = 1000
 };
 
@@ -36,6 +37,7 @@ static struct {
     pthread_cond_t changed;
     struct findings findings;
     bool has_findings;
+    bool has_tried;
     bool stop;
     bool ended;
 } guarded = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER};
@@ -126,6 +128,7 @@ static void *keep_trying(void *argument)
         found.progress = guarded.findings.progress;
         buffer_release(&guarded.findings.cause);
         guarded.findings = found;
+        guarded.has_tried = true;
         wake_loop();
         if (!over)
             wait_for(&guarded.stop, gap);
@@ -181,7 +184,8 @@ void opener_start(struct secret location, const struct opener_events *events, sp
         memory_exhausted();
 
     pthread_mutex_lock(&guarded.mutex);
-    wait_for(&guarded.has_findings, patience);
+    wait_for(&guarded.has_tried, QUICK_MS);
+    wait_for(&guarded.has_findings, GREATER(patience - QUICK_MS, 0));
     pthread_mutex_unlock(&guarded.mutex);
     uv_update_time(loop_get());
     tell_findings(opener.wake);

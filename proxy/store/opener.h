@@ -14,7 +14,8 @@ struct opener_events {
     void (*opened)(struct database *database);
 };
 
-/* Blocks until the first event has been called, or for `patience`. `location` is copied. */
+/* Blocks until the first attempt is over, for `patience` at most, and only for a second if it tells of
+ * progress. `location` is copied. */
 void opener_start(struct secret location, const struct opener_events *events, span_ms patience);
 /* No event follows. It waits only a moment for an attempt that is under way, which is one transaction. */
 void opener_stop(void);

@@ -8,7 +8,7 @@ struct progress {
     mono_ms tell_at;
 };
 
-/* Nothing is told in the first second, so that a start waits for an opening that is quick. */
+/* Nothing is told in the first second. */
 struct progress progress_begin(struct database *database);
 /* Passes the phrase on once a second at most. Fails the transaction if Postern is stopping. */
 PRINTF_LIKE(2, 3) void progress_tell(struct progress *progress, const char *format, ...);
