@@ -12,6 +12,7 @@ static struct {
 
     bool claiming; /* one claim at a time, which is as large as the free slots allow */
     struct store_claim claim;
+    int64_t term;            /* of the lease under which it was made */
     struct backlog *granted; /* the list of those that it is for */
     struct arena orders;
 
@@ -44,7 +45,7 @@ static void on_claimed(struct store_job *job)
         for (size_t j = 0; j < claim->orders[i].lane_count; j++)
             backlog_correct(claim->orders[i].lanes[j], claim->orders[i].due_after[j]);
     for (size_t i = 0; job->result == STORE_OK && i < claim->runs.count; i++)
-        stint_begin(&claim->runs.items[i], may_start());
+        stint_begin(&claim->runs.items[i], may_start() && lease_term() == dispatcher.term);
     run_list_release(&claim->runs);
     arena_release(&dispatcher.orders);
     dispatcher.claiming = false;
@@ -67,6 +68,7 @@ static void claim_for(struct backlog *granted, size_t count, store_ms now)
 {
     struct claim_order *orders = ARENA_NEW(&dispatcher.orders, struct claim_order, count);
     dispatcher.claiming = true;
+    dispatcher.term = lease_term();
     dispatcher.granted = granted;
     dispatcher.claim =
         (struct store_claim){.job.done = on_claimed, .orders = orders, .order_count = count, .now = now};

@@ -2,7 +2,7 @@
 #pragma once
 
 void heartbeat_start(void);
-/* Beats now, because another replica may have ended one of our claims. */
+/* Looks around now, because another replica may have ended one of our claims. */
 void heartbeat_hurry(void);
-/* Gives up the lease, if it had started. */
+/* lease_close() must follow, once the store has closed. */
 void heartbeat_stop(void);

@@ -10,6 +10,7 @@
 #include "proxy/runs/upkeep.h"
 #include "proxy/runs/waiters.h"
 #include "proxy/store/clock.h"
+#include "proxy/store/lease.h"
 #include "proxy/store/runs/audit.h"
 #include "proxy/store/runs/ends.h"
 #include "proxy/store/store.h"
@@ -102,6 +103,7 @@ void runs_close(void)
     announce_stop();
     heartbeat_stop();
     store_close();
+    lease_close();
     lend_to_store(NULL);
     audit_set_sink(NULL);
     store_audit_close();

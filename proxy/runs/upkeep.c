@@ -5,12 +5,14 @@
 #include "proxy/runs/failure.h"
 #include "proxy/runs/stint.h"
 #include "proxy/store/clock.h"
+#include "proxy/store/clutter.h"
 #include "proxy/store/runs/audit.h"
 #include "proxy/store/runs/sweep.h"
 
 /* A steady stream of runs comes due in a steady stream too. This gathers it into fewer transactions. */
 enum {
-    SWEEP_GAP_MS = 50
+    SWEEP_GAP_MS = 50,
+    SWEEPING_PARTS = 100 /* see clutter_gap() */
 };
 
 static struct {
@@ -45,7 +47,7 @@ void upkeep_reschedule(void)
     store_ms due_at = sweep_due_at(settings(), upkeep.oldest);
     span_ms wait = store_wait_for(due_at);
     if (due_at != NEVER)
-        timer_start(&upkeep.timer, GREATER(wait, SWEEP_GAP_MS), on_timer);
+        timer_start(&upkeep.timer, GREATER(wait, SWEEP_GAP_MS + clutter_gap(SWEEPING_PARTS)), on_timer);
 }
 
 static void lower(store_ms *oldest, store_ms time)

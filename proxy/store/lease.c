@@ -4,11 +4,15 @@
 
 #include "policy/value/memory.h"
 #include "proxy/store/clock.h"
+#include "proxy/store/clutter.h"
 #include "proxy/store/engine/engine.h"
+#include "proxy/store/engine/worker.h"
+#include "proxy/store/format/migrate.h"
 #include "proxy/store/ledger.h"
 #include "proxy/store/runs/run.h"
 #include "proxy/store/store.h"
 
+static struct worker worker;
 static int64_t term;
 static _Atomic mono_ms good_until;
 
@@ -24,9 +28,18 @@ static int64_t *take_numbers(struct database *database, size_t *count)
     return numbers;
 }
 
-/* A replica that froze while it was writing may hold locks, even on its own lease, so its connection goes
- * first. */
-static void evict_expired(struct database *database)
+/* ---- On its own connection ---- */
+
+/* With no transaction around it, so a replica that freezes holds no lock on its lease. */
+static void submit(struct store_job *job, store_step *work)
+{
+    job->access = STORE_READ;
+    job->work = work;
+    worker_submit(&worker, job);
+}
+
+/* A replica that froze while it was writing may hold locks, so its connections go first. */
+static bool evict_expired(struct database *database)
 {
     size_t count = 0;
     sql_run(database, "SELECT owner FROM leases WHERE expires_at < {now}", NULL, 0);
@@ -39,6 +52,7 @@ static void evict_expired(struct database *database)
                 "DELETE FROM leases WHERE owner {among} SELECT owner FROM leases WHERE expires_at < {now}"
                 " {skip_locked} {end}",
                 NULL, 0);
+    return count > 0;
 }
 
 static void renew(struct database *database, struct store_job *job)
@@ -51,21 +65,21 @@ static void renew(struct database *database, struct store_job *job)
     if (sql_next(database)) {
         store_clock_follow(sql_take_integer(database), asked_at);
     } else if (!sql_failed(database)) {
-        renewal->was_evicted = true; /* and stays so, in case this commit is in doubt */
+        renewal->was_evicted = true;
         SQL(database, "INSERT INTO leases VALUES ($1, {now} + $2)", sql_integer(ledger_owner()),
             sql_integer(renewal->lease_ms));
     }
-    if (renewal->evicts && since_boot() < good_until)
-        evict_expired(database);
-    SQL(database, "SELECT number FROM runs WHERE state = " RUNNING " AND owner = $1 ORDER BY number",
-        sql_integer(ledger_owner()));
-    free(renewal->claimed);
-    renewal->claimed = take_numbers(database, &renewal->claimed_count);
+    renewal->has_evicted = renewal->evicts && since_boot() < good_until && evict_expired(database);
 }
 
 void store_renew(struct store_renewal *renewal)
 {
-    store_submit(&renewal->job, STORE_SYNCED, renew);
+    submit(&renewal->job, renew);
+}
+
+const char *lease_error(void)
+{
+    return worker.status.error;
 }
 
 span_ms lease_extend(const struct store_renewal *renewal)
@@ -82,6 +96,85 @@ int64_t lease_term(void)
     return since_boot() < good_until ? term : 0;
 }
 
+static void delete_lease(struct database *database, struct store_job *job)
+{
+    (void)job;
+    SQL(database, "DELETE FROM leases WHERE owner = $1", sql_integer(ledger_owner()));
+}
+
+static void on_given_up(struct store_job *job)
+{
+    (void)job; /* if it failed, the lease runs out */
+}
+
+void lease_open(struct secret url)
+{
+    struct database *database = postgres_open_for(POSTGRES_FOR_LEASE, url);
+    database->admit = format_require_known;
+    worker = (struct worker){.work = batch_work_each};
+    worker_start(&worker, database);
+    if (!worker.database)
+        memory_exhausted();
+}
+
+void lease_end(void)
+{
+    good_until = 0;
+    worker.database->hurried = true;
+}
+
+void lease_close(void)
+{
+    static struct store_job job = {.done = on_given_up};
+    if (!worker.database)
+        return;
+    if (store_status()->healthy)
+        submit(&job, delete_lease);
+    worker_stop(&worker);
+}
+
+/* ---- In order with claims and saves ---- */
+
+static struct store_roll_call *roll_call_of(struct store_job *job)
+{
+    return OWNER_OF(job, struct store_roll_call, job);
+}
+
+static void take_beginning(struct database *database, struct store_job *job)
+{
+    if (sql_next(database))
+        roll_call_of(job)->began_at = sql_take_integer(database);
+}
+
+static void take_claims(struct database *database, struct store_job *job)
+{
+    struct store_roll_call *roll_call = roll_call_of(job);
+    free(roll_call->claimed);
+    roll_call->claimed = take_numbers(database, &roll_call->count);
+}
+
+static void take_end(struct database *database, struct store_job *job)
+{
+    if (sql_next(database))
+        clutter_note(sql_take_integer(database) - roll_call_of(job)->began_at);
+}
+
+static void call_roll(struct database *database, struct store_job *job)
+{
+    sql_run(database, "SELECT {now}", NULL, 0);
+    sql_take_later(database, take_beginning, job);
+    SQL(database, "SELECT number FROM runs WHERE state = " RUNNING " AND owner = $1 ORDER BY number",
+        sql_integer(ledger_owner()));
+    sql_take_later(database, take_claims, job);
+    sql_run(database, "SELECT {now}", NULL, 0);
+    sql_take_later(database, take_end, job);
+}
+
+void store_call_roll(struct store_roll_call *roll_call)
+{
+    store_submit(&roll_call->job, STORE_READ, call_roll);
+}
+
 struct disowning {
     struct store_job job;
     int64_t number;
@@ -96,7 +189,7 @@ static void disown(struct database *database, struct store_job *job)
 
 static void on_disowned(struct store_job *job)
 {
-    free(OWNER_OF(job, struct disowning, job)); /* if it failed, the next renewal finds the run again */
+    free(OWNER_OF(job, struct disowning, job)); /* if it failed, the next roll call finds the run again */
 }
 
 void lease_disown(int64_t number)
@@ -104,22 +197,4 @@ void lease_disown(int64_t number)
     struct disowning *disowning = NEW(struct disowning);
     *disowning = (struct disowning){.job.done = on_disowned, .number = number};
     store_submit(&disowning->job, STORE_WRITE, disown);
-}
-
-static void delete_lease(struct database *database, struct store_job *job)
-{
-    (void)job;
-    SQL(database, "DELETE FROM leases WHERE owner = $1", sql_integer(ledger_owner()));
-}
-
-static void on_given_up(struct store_job *job)
-{
-    (void)job; /* if it failed, the lease runs out */
-}
-
-void lease_give_up(void)
-{
-    static struct store_job job = {.done = on_given_up};
-    good_until = 0;
-    store_submit(&job, STORE_WRITE, delete_lease);
 }

@@ -4,13 +4,23 @@
 
 #include "proxy/io/loop.h"
 #include "proxy/store/clock.h"
+#include "proxy/store/clutter.h"
 #include "proxy/store/engine/engine.h"
+
+enum {
+    WRITES_PER_ROW = 256,
+    ROW_REST_MS = 10000,
+    /* See clutter_gap(). */
+    READING_PARTS = 25,
+    THOROUGH_PARTS = 200
+};
 
 static struct tallies committed;
 static struct tallies found; /* in the table, by the transaction under way */
 static struct tallies change;
 static struct tallies inherited; /* taken out of the table, to go into our own row */
 static bool touched;
+static int64_t shared_writes;
 
 int64_t ledger_owner(void)
 {
@@ -18,7 +28,7 @@ int64_t ledger_owner(void)
     if (!owner) {
         ssize_t drawn = getrandom(&owner, sizeof owner, 0);
         assert(drawn == sizeof owner);
-        owner = (owner & INT64_MAX) | 1;
+        owner = (owner & INT64_MAX & ~3) | 1; /* see take_role() for the use of the next two numbers */
     }
     return owner;
 }
@@ -45,8 +55,8 @@ static void take_counts(struct database *database, struct tallies *sum)
 static store_ms look_for_oldest_after(const struct database *database)
 {
     static mono_ms thorough_at;
-    if (database->engine->shared && since_boot() < thorough_at + SECOND_MS)
-        return LESSER(committed.oldest_began_at, store_now()) - SECOND_MS;
+    if (database->engine->shared && since_boot() < thorough_at + SECOND_MS + clutter_gap(THOROUGH_PARTS))
+        return committed.oldest_began_at == NEVER ? store_now() - SECOND_MS : committed.oldest_began_at - 1;
     thorough_at = since_boot();
     return INT64_MIN;
 }
@@ -63,6 +73,10 @@ static void take_totals(struct database *database, struct store_job *job)
 
 void ledger_read(struct database *database)
 {
+    static mono_ms read_at;
+    if (since_boot() < read_at + clutter_gap(READING_PARTS))
+        return;
+    read_at = since_boot();
 #define TOTAL(column) "CAST(sum(" column ") AS BIGINT), "
     SQL(database,
         "SELECT " TOTAL("queued") TOTAL("running") TOTAL("parked") TOTAL("done") TOTAL("failed")
@@ -129,6 +143,13 @@ struct tallies ledger_tallies(void)
     return tallies;
 }
 
+/* To change a row, PostgreSQL steps over every version of it that it has had to keep. So a busy replica moves
+ * on to a new one from time to time, and inherits the old. */
+static int64_t own_row(void)
+{
+    return (ledger_owner() ^ shared_writes / WRITES_PER_ROW << 2) & INT64_MAX;
+}
+
 static void add_to_own_row(struct database *database, const struct tallies *counts)
 {
     struct clock_mark mark = store_clock_mark();
@@ -138,12 +159,13 @@ static void add_to_own_row(struct database *database, const struct tallies *coun
         " ON CONFLICT (owner) DO UPDATE SET " ADD("queued") ADD("running") ADD("parked") ADD("done")
             ADD("failed") ADD("cancelled") ADD("run_bytes")
                 ADD("record_bytes") "clock = excluded.clock, skew = excluded.skew",
-        sql_integer(ledger_owner()), sql_integer(counts->runs[RUN_QUEUED]),
-        sql_integer(counts->runs[RUN_RUNNING]), sql_integer(counts->runs[RUN_PARKED]),
-        sql_integer(counts->runs[RUN_DONE]), sql_integer(counts->runs[RUN_FAILED]),
-        sql_integer(counts->runs[RUN_CANCELLED]), sql_integer(counts->run_bytes),
-        sql_integer(counts->audit_bytes), sql_integer(mark.at), sql_integer(mark.skew_ms));
+        sql_integer(own_row()), sql_integer(counts->runs[RUN_QUEUED]), sql_integer(counts->runs[RUN_RUNNING]),
+        sql_integer(counts->runs[RUN_PARKED]), sql_integer(counts->runs[RUN_DONE]),
+        sql_integer(counts->runs[RUN_FAILED]), sql_integer(counts->runs[RUN_CANCELLED]),
+        sql_integer(counts->run_bytes), sql_integer(counts->audit_bytes), sql_integer(mark.at),
+        sql_integer(mark.skew_ms));
 #undef ADD
+    shared_writes += database->engine->shared;
 }
 
 static void take_inherited(struct database *database, struct store_job *job)
@@ -153,13 +175,15 @@ static void take_inherited(struct database *database, struct store_job *job)
         take_counts(database, &inherited);
 }
 
+/* Taking a row that is still in use would do no harm, but its owner would have to wait. */
 void ledger_inherit(struct database *database)
 {
     SQL(database,
         "DELETE FROM ledger WHERE owner {among} SELECT owner FROM ledger WHERE " OWNER_IS_GONE
-        " {skip_locked} {end} RETURNING queued, running, parked, done, failed, cancelled, run_bytes, "
+        " AND clock < $2 {skip_locked} {end} RETURNING queued, running, parked, done, failed, cancelled, "
+        "run_bytes, "
         "record_bytes",
-        sql_integer(ledger_owner()));
+        sql_integer(own_row()), sql_integer(database->engine->shared ? store_now() - ROW_REST_MS : NEVER));
     sql_take_later(database, take_inherited, NULL);
 }
 

@@ -246,3 +246,21 @@ void batch_work(struct database *database, struct store_jobs *jobs, struct store
     status->has_room = database->engine->has_room(database);
     status->tallies = ledger_tallies();
 }
+
+void batch_work_each(struct database *database, struct store_jobs *jobs, struct store_status *status)
+{
+    struct batch batch = {database, status};
+    struct store_job *job = NULL;
+    STAILQ_FOREACH (job, jobs, link) {
+        struct span alone = {job, STAILQ_NEXT(job, link)};
+        bool writes = job->access != STORE_READ;
+        if (writes)
+            database->engine->begin(database, job->access == STORE_SYNCED);
+        take_first_steps(database, alone);
+        if (job->then)
+            take_further_steps(database, alone);
+        if (writes && !sql_failed(database))
+            database->engine->commit(database);
+        job->result = conclude(&batch) == STORE_OK ? STORE_OK : STORE_FAILED;
+    }
+}

@@ -14,3 +14,6 @@ struct store_status {
 
 /* Puts the reads after the writes, sets each job's `result`, and brings `status` up to date. */
 void batch_work(struct database *database, struct store_jobs *jobs, struct store_status *status);
+/* For a further connection: each write has a transaction to itself, with no ledger, and is worked only once.
+ */
+void batch_work_each(struct database *database, struct store_jobs *jobs, struct store_status *status);

@@ -69,7 +69,7 @@ struct engine {
     void (*send_commit)(struct database *database);
     /* Outside a transaction. The lines are added to what every other replica has `heard`. */
     void (*notify)(struct database *database, struct slice notices);
-    /* Ends another replica's connection, and with it any locks that it holds. */
+    /* Ends all of another replica's connections, and with them any locks that it holds. */
     void (*evict)(struct database *database, int64_t owner);
 };
 
@@ -116,7 +116,16 @@ struct database *sqlite_open(const char *folder, struct buffer *error);
 struct database *postgres_open(struct secret url, struct buffer *error);
 /* Whether libpq is there and understands the URL. Call it before a second thread may open a connection. */
 MUST_USE bool postgres_can_try(struct secret url, struct buffer *error);
-/* A further connection, for limits/worker.c. It is made when it is first used. */
-struct database *postgres_open_for_limits(struct secret url);
+
+/* A replica has one connection for each of these. */
+enum postgres_role {
+    POSTGRES_FOR_RUNS,
+    POSTGRES_FOR_LIMITS,
+    POSTGRES_FOR_LEASE,
+    POSTGRES_ROLES
+};
+
+/* A further connection, which is made when it is first used. */
+struct database *postgres_open_for(enum postgres_role role, struct secret url);
 /* Tells every folder `runs.maxBytes`, from any thread. */
 void sqlite_limit_size(int64_t bytes);

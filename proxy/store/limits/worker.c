@@ -7,27 +7,6 @@
 static struct worker worker;
 static void (*listener)(struct slice notice);
 
-static void work_one(struct database *database, struct store_job *job)
-{
-    bool writes = job->access != STORE_READ;
-    if (writes)
-        database->engine->begin(database, job->access == STORE_SYNCED);
-    job->work(database, job);
-    if (writes && !sql_failed(database))
-        database->engine->commit(database);
-    job->result = sql_failed(database) ? STORE_FAILED : STORE_OK;
-    if (sql_failed(database))
-        database_recover(database);
-}
-
-static void work_each(struct database *database, struct store_jobs *jobs, struct store_status *status)
-{
-    (void)status;
-    struct store_job *job = NULL;
-    STAILQ_FOREACH (job, jobs, link)
-        work_one(database, job);
-}
-
 static void hear_each(struct slice lines)
 {
     while (lines.length)
@@ -36,10 +15,10 @@ static void hear_each(struct slice lines)
 
 bool limits_worker_open(struct secret url, void (*heard)(struct slice notice), struct buffer *error)
 {
-    struct database *database = postgres_open_for_limits(url);
+    struct database *database = postgres_open_for(POSTGRES_FOR_LIMITS, url);
     database->admit = format_require_known;
     listener = heard;
-    worker = (struct worker){.work = work_each, .heard = hear_each};
+    worker = (struct worker){.work = batch_work_each, .heard = hear_each};
     worker_start(&worker, database);
     return database_unless_failed(database, url, error) != NULL;
 }

@@ -10,6 +10,7 @@
 struct postgres_dial {
     struct buffer url;
     PGconn *connection;
+    struct backend backend;
     pthread_t thread;
     _Atomic int owners;
 };
@@ -92,11 +93,17 @@ bool postgres_dial_was_refused(PGconn *failed, struct secret url)
     return ping == PQPING_NO_ATTEMPT || (ping == PQPING_OK && is_refused_again(failed));
 }
 
+static PGconn *connect_to(const char *url)
+{
+    return memory_checked(libpq.connectdbParams(option_names, OPTION_VALUES(url), true));
+}
+
 static void *connect_blocking(void *argument)
 {
     struct postgres_dial *dial = argument;
-    dial->connection =
-        memory_checked(libpq.connectdbParams(option_names, OPTION_VALUES(dial->url.data), true));
+    dial->connection = connect_to(dial->url.data);
+    if (libpq.status(dial->connection) == CONNECTION_OK)
+        dial->backend = pooler_detect(dial->connection, connect_to, dial->url.data);
     let_go(dial);
     return NULL;
 }
@@ -111,7 +118,7 @@ struct postgres_dial *postgres_dial_start(struct secret url)
     return dial;
 }
 
-PGconn *postgres_dial_finish(struct postgres_dial *dial, span_ms patience)
+PGconn *postgres_dial_finish(struct postgres_dial *dial, span_ms patience, struct backend *backend)
 {
     struct timespec until;
     clock_gettime(CLOCK_REALTIME, &until);
@@ -123,13 +130,14 @@ PGconn *postgres_dial_finish(struct postgres_dial *dial, span_ms patience)
         return NULL;
     PGconn *connection = dial->connection;
     dial->connection = NULL;
+    *backend = dial->backend;
     let_go(dial);
     return connection;
 }
 
 void postgres_dial_abandon(struct postgres_dial *dial)
 {
-    PGconn *connection = postgres_dial_finish(dial, 0);
+    PGconn *connection = postgres_dial_finish(dial, 0, &(struct backend){0});
     if (connection) {
         libpq.finish(connection);
         return;

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "policy/value/secret.h"
-#include "proxy/store/engine/postgres/libpq.h"
+#include "proxy/store/engine/postgres/pooler.h"
 
 /* False, with a phrase in `error` that shows no part of the password, if libpq would not understand it. */
 MUST_USE bool postgres_check_url(struct secret url, struct buffer *error);
@@ -17,7 +17,7 @@ struct postgres_dial *postgres_dial_start(struct secret url);
 bool postgres_dial_was_refused(PGconn *failed, struct secret url);
 /* Waits up to `patience`. Once the dial is over it is freed, and the result is its connection, which may be a
  * failed one. Until then it is NULL. */
-PGconn *postgres_dial_finish(struct postgres_dial *dial, span_ms patience);
+PGconn *postgres_dial_finish(struct postgres_dial *dial, span_ms patience, struct backend *backend);
 /* For the loop's thread. It does not wait, and libpq cannot be interrupted, so the dial may go on. */
 void postgres_dial_abandon(struct postgres_dial *dial);
 bool postgres_dial_was_abandoned(void);

@@ -93,12 +93,13 @@ struct awaited {
 struct postgres {
     struct database database;
     struct buffer url;
-    bool for_limits; /* it is not the connection that owns runs */
+    enum postgres_role role;
     struct statement *statements;
     size_t statement_count;
 
     PGconn *connection; /* NULL while the database is away */
     int64_t session;    /* counts connections */
+    struct backend backend;
     bool in_transaction;
     bool committing;
     struct buffer why_away;
@@ -168,7 +169,7 @@ static void session_lose(struct postgres *postgres, const char *cause)
 static void session_hear(struct postgres *postgres)
 {
     for (PGnotify *notice; (notice = libpq.notifies(postgres->connection)); libpq.freemem(notice))
-        if (notice->be_pid != libpq.backendPID(postgres->connection))
+        if (notice->be_pid != postgres->backend.process)
             buffer_format(&postgres->database.heard, "%s\n", notice->extra);
 }
 
@@ -291,6 +292,17 @@ static void take_awaited(struct postgres *postgres, struct awaited awaited)
         awaited.take(&postgres->database, awaited.job);
 }
 
+/* When a client goes, PgBouncer hands its session to another, unless the server has yet to answer it. Flush
+ * is a message that gets no answer. Inside a transaction it is not needed, and would stop the server's timer.
+ */
+static void keep_from_pool(struct postgres *postgres)
+{
+    PGconn *connection = postgres->connection;
+    if (postgres->backend.pooling == POOLING_BY_SESSION &&
+        libpq.transactionStatus(connection) == PQTRANS_IDLE && libpq.sendFlushRequest(connection))
+        libpq.flush(connection);
+}
+
 /* Waits for the results of all that was sent. */
 static void pipeline_settle(struct postgres *postgres)
 {
@@ -308,8 +320,10 @@ static void pipeline_settle(struct postgres *postgres)
         lose_connection(postgres);
     libpq.clear(end);
     pipeline_forget(postgres);
-    if (postgres->connection)
-        session_hear(postgres);
+    if (!postgres->connection)
+        return;
+    session_hear(postgres);
+    keep_from_pool(postgres);
 }
 
 /* Waits until the socket has taken all that was sent, but for no result. */
@@ -368,22 +382,29 @@ static void ignore_warning(void *owner, const char *message)
     (void)owner, (void)message;
 }
 
-/* A session holds an advisory lock on its owner's number, which is how it is found. */
-static void session_evict(struct database *database, int64_t owner)
+/* A session is found by an advisory lock that it holds: on its owner's number plus that of its role. */
+static void end_sessions(struct postgres *postgres, uint64_t first_lock, int count)
 {
-    pipeline_command(postgres_of(database),
-                     "SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid)"
-                     " WHERE locktype = 'advisory' AND classid = %" PRId64 " AND objid = %" PRId64
-                     " AND objsubid = 1 AND usename = current_user AND pid <> pg_backend_pid()",
-                     owner >> 32, owner & UINT32_MAX);
+    pipeline_command(
+        postgres,
+        "SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid)"
+        " WHERE locktype = 'advisory' AND classid = %" PRIu64 " AND CAST(objid AS BIGINT) - %" PRIu64
+        " BETWEEN 0 AND %d AND objsubid = 1 AND usename = current_user AND pid <> pg_backend_pid()",
+        first_lock >> 32, first_lock & UINT32_MAX, count - 1);
 }
 
-/* Once the lock is ours, our last session has ended, so a commit that was in doubt cannot land later. */
-static void set_up_owner(struct postgres *postgres)
+static void session_evict(struct database *database, int64_t owner)
 {
-    session_evict(&postgres->database, ledger_owner());
-    pipeline_command(postgres, "SELECT pg_advisory_lock(%" PRId64 ")", ledger_owner());
-    pipeline_command(postgres, "LISTEN postern");
+    end_sessions(postgres_of(database), (uint64_t)owner, POSTGRES_ROLES);
+}
+
+/* Once the lock is ours, our last session in this role has ended, so a commit that was in doubt cannot land
+ * later. */
+static void take_role(struct postgres *postgres)
+{
+    uint64_t lock = (uint64_t)ledger_owner() + postgres->role;
+    end_sessions(postgres, lock, 1);
+    pipeline_command(postgres, "SELECT pg_advisory_lock(%" PRIu64 ")", lock);
 }
 
 /* A replica that freezes with holdings locked must lose the lock before the others lose patience. */
@@ -400,10 +421,13 @@ static void set_up(struct postgres *postgres)
     pipeline_command(postgres, "SET statement_timeout = %" PRId64, STATEMENT_MS);
     pipeline_command(postgres, "SELECT set_config('synchronous_commit', 'on', false)"
                                " WHERE current_setting('synchronous_commit') = 'off'");
-    if (postgres->for_limits)
+    if (postgres->backend.pooling == POOLING_BY_SESSION) /* its last client may have left some */
+        pipeline_command(postgres, "DEALLOCATE ALL");
+    take_role(postgres);
+    if (postgres->role == POSTGRES_FOR_RUNS)
+        pipeline_command(postgres, "LISTEN postern");
+    if (postgres->role == POSTGRES_FOR_LIMITS)
         set_up_for_limits(postgres);
-    else
-        set_up_owner(postgres);
     pipeline_settle(postgres);
 }
 
@@ -416,10 +440,34 @@ static const char *why_unfit(PGconn *connection)
                                                                     : NULL;
 }
 
+static const char *why_not_ours(enum pooling pooling)
+{
+    switch (pooling) {
+    case POOLING_UNKNOWN:
+        return "the database does not answer, or its pooler has no session free";
+    case POOLING_BY_TRANSACTION:
+        return "it is behind a pooler in transaction or statement mode, where Postern's settings and locks "
+               "would"
+               " pass to other programs; connect directly, or through a pool in session mode";
+    case POOLING_NONE:
+    case POOLING_BY_SESSION:
+        break;
+    }
+    return NULL;
+}
+
 static void take_connection(struct postgres *postgres, PGconn *connection)
 {
     struct database *database = &postgres->database;
-    const char *cause = why_unfit(connection);
+    const char *cause =
+        libpq.status(connection) == CONNECTION_OK ? why_not_ours(postgres->backend.pooling) : NULL;
+    if (cause) {
+        note_cause(postgres, cause);
+        postgres->refused = postgres->backend.pooling == POOLING_BY_TRANSACTION;
+        libpq.finish(connection);
+        return;
+    }
+    cause = why_unfit(connection);
     if (cause) {
         note_cause(postgres, cause);
         postgres->refused =
@@ -448,7 +496,8 @@ static void reconnect(struct postgres *postgres, span_ms patience)
 {
     if (!postgres->dial && since_boot() >= postgres->dial_at)
         postgres->dial = postgres_dial_start((struct secret){buffer_slice(&postgres->url)});
-    PGconn *connection = postgres->dial ? postgres_dial_finish(postgres->dial, patience) : NULL;
+    PGconn *connection =
+        postgres->dial ? postgres_dial_finish(postgres->dial, patience, &postgres->backend) : NULL;
     if (!connection)
         return;
     postgres->dial = NULL;
@@ -503,8 +552,17 @@ static void session_wait(struct database *database, int descriptor)
         disconnect(postgres, libpq.errorMessage(connection));
 }
 
+/* For a pooler that neither resets a session nor closes it. Nobody waits for the answer. */
+static void discard_session(struct postgres *postgres)
+{
+    if (postgres->connection && postgres->backend.pooling == POOLING_BY_SESSION &&
+        libpq.sendQueryParams(postgres->connection, "DISCARD ALL", 0, NULL, NULL, NULL, NULL, BINARY))
+        libpq.pipelineSync(postgres->connection);
+}
+
 static void session_close(struct postgres *postgres)
 {
+    discard_session(postgres);
     if (postgres->dial)
         postgres_dial_abandon(postgres->dial);
     libpq.finish(postgres->connection);
@@ -756,9 +814,9 @@ static struct postgres *open_later(struct secret url)
     return postgres;
 }
 
-struct database *postgres_open_for_limits(struct secret url)
+struct database *postgres_open_for(enum postgres_role role, struct secret url)
 {
     struct postgres *postgres = open_later(url);
-    postgres->for_limits = true;
+    postgres->role = role;
     return &postgres->database;
 }
