@@ -71,14 +71,17 @@ struct headers forward_headers(const struct headers *received, const struct rout
 {
     struct headers listed = listed_in_connection(received, arena);
     struct headers forwarded = {0};
+    /* Without `respond-async`, a `wait` is meant for the API. */
+    bool prefers_run = run && prefer_find(received, SLICE("respond-async"), NULL);
     headers_reserve(&forwarded, arena, received->count);
     HEADERS_FOREACH (header, received) {
         struct slice value = header->value;
         *has_own |= header->kind == HEADER_POSTERN;
         if (header_is_posterns(header->kind) || is_listed(&listed, header) || forward_replaces(route, header))
             continue;
-        if (run && value.length && header->kind == HEADER_PREFER) {
-            value = prefer_without(value, SLICE("respond-async"), arena);
+        if (prefers_run && value.length && header->kind == HEADER_PREFER) {
+            value =
+                prefer_without(prefer_without(value, SLICE("respond-async"), arena), SLICE("wait"), arena);
             if (value.length == 0)
                 continue;
         }

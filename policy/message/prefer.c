@@ -55,3 +55,12 @@ struct slice prefer_without(struct slice field, struct slice name, struct arena 
     }
     return found ? arena_copy(arena, buffer_slice(&kept)) : field;
 }
+
+span_ms prefer_wait(const struct headers *headers)
+{
+    struct slice text;
+    int64_t seconds = 0;
+    if (!prefer_find(headers, SLICE("wait"), &text) || !slice_to_number(text, &seconds))
+        return 0;
+    return LESSER(seconds, DAY_MS / SECOND_MS) * SECOND_MS;
+}

@@ -37,7 +37,7 @@ struct route {
     struct slice tenant; /* a valid id if the connection has tenants, and otherwise empty */
     const struct function_settings *function; /* only when it was called by name */
     const struct policy *policy;              /* the function's, a matching function's or the connection's */
-    bool async;                               /* the policy's, unless that is only lent */
+    enum async_mode async;                    /* the policy's, unless that is only lent */
     struct slice method;
     /* What follows `baseUrl`: empty, or starting with "/" or "?". It holds nothing from a configured `query`,
      * so it may be stored. */

@@ -19,6 +19,12 @@ enum profile {
     PROFILE_EVENT
 };
 
+enum async_mode {
+    ASYNC_OFF,
+    ASYNC_ON,
+    ASYNC_WAIT
+};
+
 /* Statuses and fault codes. */
 struct outcomes {
     struct statuses statuses;
@@ -89,7 +95,7 @@ struct policy {
     struct treat_rules treat;
     struct expectation expect;
     struct statuses pause_on;
-    bool async;
+    enum async_mode async;
     struct spans redeliver_ms;
     struct slice on_end;   /* a function's name */
     int64_t on_end_states; /* bit `1 << state` */

@@ -11,6 +11,7 @@
 #include "proxy/registry/pin.h"
 #include "proxy/routes/direct.h"
 #include "proxy/routes/refusal.h"
+#include "proxy/routes/runs/await.h"
 #include "proxy/routes/runs/route.h"
 #include "proxy/routes/walk.h"
 
@@ -29,7 +30,12 @@ static void describe_call(struct caller *caller, bool *has_own_headers)
 {
     const struct route *route = &caller->route;
     caller->id = random_id();
-    caller->run = route->async || prefer_find(&caller->headers, SLICE("respond-async"), NULL);
+    bool prefers_run = prefer_find(&caller->headers, SLICE("respond-async"), NULL);
+    caller->run = route->async || prefers_run;
+    if (prefers_run)
+        caller->awaited = prefer_wait(&caller->headers) ? AWAITED_A_WHILE : AWAITED_NOT;
+    else if (route->async == ASYNC_WAIT)
+        caller->awaited = AWAITED_TO_END;
     caller->forwarded =
         forward_headers(&caller->headers, route, caller->run, has_own_headers, &caller->arena);
     caller->key = forward_callers_key(&caller->headers, route->policy);
@@ -152,20 +158,34 @@ static bool has_room_for_call(const struct connection_state *state)
     return portion_room(&direct_calls, &state->direct_calls) > 0;
 }
 
-static void handle_direct(struct caller *caller)
+/* One that waits for a run holds as much as one that waits for a direct call. */
+static bool count_caller(struct caller *caller)
 {
     struct connection_state *state = caller->pin->connection->state;
     direct_calls.size = LESSER(caller->pin->common->limits.calls, most_callers);
     portion_judge(&direct_calls, &state->direct_calls, conduct_repute(&state->conduct, loop_now()));
-    if (!has_room_for_call(state)) {
-        struct fault fault = too_many_calls(caller, state->direct_calls.held);
-        front_refuse(caller, &fault);
-        return;
-    }
+    if (!has_room_for_call(state))
+        return false;
     portion_take(&direct_calls, &state->direct_calls, 1);
+    state->awaiting_callers += caller->awaited != AWAITED_NOT;
     caller->counted = true;
+    return true;
+}
+
+static void handle_call(struct caller *caller)
+{
     const struct function_settings *function = caller->route.function;
-    (function && function->paginate.type != PAGING_NONE ? walk_route_handle : direct_handle)(caller);
+    bool must_wait = !caller->run || caller->awaited == AWAITED_TO_END;
+    if (caller->awaited == AWAITED_A_WHILE && !count_caller(caller))
+        caller->awaited = AWAITED_NOT;
+    if (must_wait && !count_caller(caller)) {
+        struct fault fault = too_many_calls(caller, caller->pin->connection->state->direct_calls.held);
+        front_refuse(caller, &fault);
+    } else if (caller->run) {
+        runs_route_accept(caller);
+    } else {
+        (function && function->paginate.type != PAGING_NONE ? walk_route_handle : direct_handle)(caller);
+    }
 }
 
 static void handle(struct caller *caller)
@@ -176,16 +196,16 @@ static void handle(struct caller *caller)
         audit_route_handle(caller);
     else if (caller->route.kind == ROUTE_TUNNEL)
         caller_open_tunnel(caller, (struct tunnel){caller->route.target, caller->client_token});
-    else if (caller->run)
-        runs_route_accept(caller);
     else
-        handle_direct(caller);
+        handle_call(caller);
 }
 
 static void finished(struct caller *caller)
 {
-    if (caller->counted)
+    if (caller->counted) {
         portion_give_back(&direct_calls, &caller->pin->connection->state->direct_calls, 1);
+        caller->pin->connection->state->awaiting_callers -= caller->awaited != AWAITED_NOT;
+    }
     if (caller->route.kind == ROUTE_CALL) {
         calls_under_way--;
         last_call_ended = loop_now();
@@ -240,6 +260,7 @@ void front_close(void)
     struct slice detail = SLICE("Postern is stopping, and shutdown.graceMs has passed.");
     direct_stop_all(detail);
     walk_route_stop_all(detail);
+    await_stop_all(detail);
     server_free(server);
     server = NULL;
 }

@@ -48,6 +48,12 @@ void announce_ended(struct slice id)
     notice_send(NOTICE_ENDED, "%.*s", SLICE_ARGS(id));
 }
 
+void announce_put_off(struct slice id)
+{
+    waiters_recheck(id);
+    notice_send(NOTICE_PUT_OFF, "%.*s", SLICE_ARGS(id));
+}
+
 void announce_change(const char *why)
 {
     notice_send(NOTICE_CHANGED, "%s", why);

@@ -9,6 +9,7 @@
 static struct map backlogs; /* by connection */
 static STAILQ_HEAD(, backlog) changed = STAILQ_HEAD_INITIALIZER(changed);
 static struct slots slots;
+static bool draining;
 static void (*tell_time_has_come)(void);
 
 /* ---- What happens to a backlog ---- */
@@ -134,7 +135,7 @@ static store_ms start_of(const struct backlog *backlog, struct lane_head head,
                          const struct connection *connection, store_ms now)
 {
     struct lane lane = lane_named(head.lane);
-    if (head.due_at == NEVER ||
+    if (head.due_at == NEVER || (draining && !connection->state->awaiting_callers) ||
         !settings_policy(registry_current()->settings, lane.connection, lane.function))
         return NEVER;
     store_ms open_at = now + wait_before(connection, lane.counted);
@@ -282,6 +283,11 @@ bool backlogs_are_shut_out(void)
 void backlogs_open(void (*time_has_come)(void))
 {
     tell_time_has_come = time_has_come;
+}
+
+void backlogs_drain(void)
+{
+    draining = true;
 }
 
 void backlogs_clear(void)

@@ -39,6 +39,8 @@ struct backlog {
 /* `time_has_come` is called when backlogs_grant() may have something to grant. After any of the changes
  * below, that is for the caller to see to. */
 void backlogs_open(void (*time_has_come)(void));
+/* From now on only those get slots on whose connection a caller waits for a run. */
+void backlogs_drain(void);
 void backlogs_clear(void);
 /* NULL if nothing is known of it. The result lasts until backlogs_grant(). */
 struct backlog *backlog_find(struct slice connection);

@@ -37,6 +37,10 @@ void runs_cancelled(const struct stored_run *run, store_ms at)
 
 void runs_saved(const struct stored_run *run, const struct store_save *save)
 {
+    if (run->awaited && save->state == RUN_DONE)
+        waiters_offer(run->id, save);
+    else if (run->awaited == AWAITED_TO_END && !run_is_finished(save->state) && !save->has_page)
+        announce_put_off(run->id);
     if (save->state == RUN_DONE)
         upkeep_finished(save->at);
     if (run_is_finished(save->state))
@@ -80,8 +84,13 @@ static void on_reconnected(struct slice text)
 void changes_listen(void)
 {
     static struct notice_listener listeners[] = {
-        {NOTICE_DUE, on_due},           {NOTICE_QUEUED, on_queued},   {NOTICE_HELD, on_held},
-        {NOTICE_ENDED, waiters_notify}, {NOTICE_CHANGED, on_changed}, {NOTICE_RECONNECTED, on_reconnected},
+        {NOTICE_DUE, on_due},
+        {NOTICE_QUEUED, on_queued},
+        {NOTICE_HELD, on_held},
+        {NOTICE_ENDED, waiters_notify},
+        {NOTICE_CHANGED, on_changed},
+        {NOTICE_RECONNECTED, on_reconnected},
+        {NOTICE_PUT_OFF, waiters_recheck},
     };
     for (size_t i = 0; i < COUNT_OF(listeners); i++)
         notice_listen(&listeners[i]);

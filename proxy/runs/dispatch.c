@@ -7,10 +7,12 @@
 
 static struct {
     bool stopped;
+    bool draining;
     struct deferred soon;
     struct timer next_overdue;
 
-    bool claiming; /* one claim at a time, which is as large as the free slots allow */
+    bool claiming;    /* one claim at a time, which is as large as the free slots allow */
+    bool is_outdated; /* draining has begun since it was made */
     struct store_claim claim;
     int64_t term;            /* of the lease under which it was made */
     struct backlog *granted; /* the list of those that it is for */
@@ -28,7 +30,7 @@ static bool may_start(void)
 
 enum run_wait dispatch_waits_for(void)
 {
-    if (dispatcher.stopped)
+    if (dispatcher.stopped || dispatcher.draining)
         return WAIT_FOR_RESTART;
     return may_start() ? WAIT_NONE : WAIT_FOR_STORE;
 }
@@ -45,7 +47,8 @@ static void on_claimed(struct store_job *job)
         for (size_t j = 0; j < claim->orders[i].lane_count; j++)
             backlog_correct(claim->orders[i].lanes[j], claim->orders[i].due_after[j]);
     for (size_t i = 0; job->result == STORE_OK && i < claim->runs.count; i++)
-        stint_begin(&claim->runs.items[i], may_start() && lease_term() == dispatcher.term);
+        stint_begin(&claim->runs.items[i],
+                    may_start() && lease_term() == dispatcher.term && !dispatcher.is_outdated);
     run_list_release(&claim->runs);
     arena_release(&dispatcher.orders);
     dispatcher.claiming = false;
@@ -69,6 +72,7 @@ static void claim_for(struct backlog *granted, size_t count, store_ms now)
     struct claim_order *orders = ARENA_NEW(&dispatcher.orders, struct claim_order, count);
     dispatcher.claiming = true;
     dispatcher.term = lease_term();
+    dispatcher.is_outdated = false;
     dispatcher.granted = granted;
     dispatcher.claim =
         (struct store_claim){.job.done = on_claimed, .orders = orders, .order_count = count, .now = now};
@@ -134,6 +138,12 @@ void dispatch_survey(void)
     dispatcher.surveying = true;
     dispatcher.survey.job.done = on_surveyed;
     store_survey(&dispatcher.survey);
+}
+
+void dispatch_drain(void)
+{
+    dispatcher.draining = dispatcher.is_outdated = true;
+    backlogs_drain();
 }
 
 void dispatch_stop(void)

@@ -14,5 +14,7 @@ void dispatch_soon(void);
 /* What keeps every run from starting here; WAIT_NONE if nothing does. */
 enum run_wait dispatch_waits_for(void);
 
+/* From now on runs start only for connections on which a caller waits for one. */
+void dispatch_drain(void);
 /* From now on no run starts. */
 void dispatch_stop(void);

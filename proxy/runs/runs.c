@@ -83,7 +83,7 @@ bool runs_open(struct buffer *error)
 
 void runs_drain(void)
 {
-    dispatch_stop();
+    dispatch_drain();
 }
 
 size_t runs_under_way(void)

@@ -7,7 +7,7 @@
 /* Opens the store that the configuration in force names, if any, and takes up what it holds: see
  * store_open(). Returns false, with a sentence in `error`, if Postern must not start. */
 MUST_USE bool runs_open(struct buffer *error);
-/* From now on no run starts. Runs are still accepted. */
+/* From now on runs start only for connections on which a caller waits for one. Runs are still accepted. */
 void runs_drain(void);
 /* How many hold a slot, or have an outcome that is not saved yet. */
 size_t runs_under_way(void);

@@ -81,6 +81,8 @@ static void take_results(const struct store_sweep *done)
         failure_report(run);
         stint_revoke(run);
     }
+    for (size_t i = 0; i < done->cancelled.count; i++)
+        stint_revoke(&done->cancelled.items[i]);
     upkeep_unfinished(done->oldest.unfinished);
     upkeep_finished(done->oldest.finished);
     lower(&upkeep.oldest.audit, done->oldest.audit);

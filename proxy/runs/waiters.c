@@ -65,6 +65,24 @@ void waiters_notify(struct slice id)
         tell_waiters(run, true);
 }
 
+void waiters_offer(struct slice id, const struct store_save *save)
+{
+    const struct awaited_run *run = find(id);
+    struct waiter *next = NULL;
+    for (struct waiter *waiter = run ? LIST_FIRST(&run->waiters) : NULL; waiter; waiter = next) {
+        next = LIST_NEXT(waiter, link);
+        if (waiter->done)
+            waiter->done(waiter, save);
+    }
+}
+
+void waiters_recheck(struct slice id)
+{
+    struct awaited_run *run = find(id);
+    if (run)
+        tell_waiters(run, false);
+}
+
 void waiters_recheck_all(void)
 {
     MAP_FOREACH (run, &awaited, struct awaited_run, entry)

@@ -54,7 +54,7 @@ def test_a_wrong_request_says_what_is_allowed(api, postern, store):
     run = submit(postern.start(store=store))
     run.end()
     for method, target, hint in [
-        ("PUT", run.path, "GET and DELETE"), ("GET", f"{run.path}/nothing", "/response"),
+        ("PUT", run.path, "GET /_runs/ID/asks, "), ("GET", f"{run.path}/nothing", "/response"),
         ("GET", "/_runs?state=finished", "cancelled"), ("GET", "/_runs?limit=0", "1 or more"),
         ("GET", "/_runs?after=x", "whole number"), ("GET", "/_runs?connection=%FF", "name"),
         ("GET", f"{run.path}/items?after=-1", "0 or more"), ("POST", "/_runs/replay?unsafe=yes", "true or false"),

@@ -14,6 +14,7 @@ extern const struct kind kind_tenants; /* const struct tenants_settings * */
 
 /* plain.c */
 extern const struct kind kind_boolean;        /* bool */
+extern const struct kind kind_async;          /* enum async_mode */
 extern const struct kind kind_number;         /* int64_t */
 extern const struct kind kind_number_or_null; /* int64_t; null is INT64_MAX */
 extern const struct kind kind_choice;         /* an enum */

@@ -21,6 +21,19 @@ static bool read_boolean(struct reader *reader, const struct node *node, const s
 const struct kind kind_boolean = {
     .read = read_boolean, .allowed = "true or false", .schema = "{'type':'boolean'}", .is_scalar = true};
 
+static bool read_async(struct reader *reader, const struct node *node, const struct setting *setting,
+                       void *field)
+{
+    bool waits = slice_equals(slice_of(cJSON_GetStringValue(node->json)), SLICE("wait"));
+    *(enum async_mode *)field = waits ? ASYNC_WAIT : cJSON_IsTrue(node->json) ? ASYNC_ON : ASYNC_OFF;
+    return waits || cJSON_IsBool(node->json) || setting_refuse(reader, node, setting);
+}
+
+const struct kind kind_async = {.read = read_async,
+                                .allowed = "true, false or \"wait\"",
+                                .schema = "{'enum':[true,false,'wait']}",
+                                .is_scalar = true};
+
 /* No bound is past 2^53, so a double holds every number that passes. */
 static bool whole_number(const cJSON *json, int64_t least, int64_t most, int64_t *number)
 {

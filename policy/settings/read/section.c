@@ -44,6 +44,9 @@ static const char *string_mistake(const struct setting *setting, struct slice te
 {
     int64_t number = 0;
     bool has_unit = text.length && isdigit((unsigned char)text.data[0]) && !slice_to_number(text, &number);
+    if (setting->kind == &kind_async && !slice_equals(text, SLICE("true")) &&
+        !slice_equals(text, SLICE("false")))
+        return "";
     if (setting->kind == &kind_boolean || !has_unit)
         return NULL;
     if (strstr(setting->key, "Ms") || strcmp(setting->key, "ms") == 0)
@@ -108,8 +111,8 @@ static bool read_written(struct reader *reader, const struct node *node, const s
         reader->wanted = (struct headers *)&tenants->values;
     bool good = setting_read(reader, node, setting, field);
     reader->wanted = wanted;
-    bool is_off =
-        setting->kind == &kind_boolean ? !*(bool *)field : cJSON_IsArray(node->json) && !node->json->child;
+    bool is_off = setting->kind == &kind_async ? !*(enum async_mode *)field
+                                               : cJSON_IsArray(node->json) && !node->json->child;
     if (good && setting->needs_store && !is_off && !cJSON_IsNull(node->json) && !reader->pattern)
         require_store(reader, node);
     return good;

@@ -8,6 +8,7 @@
 
 #include "policy/message/own_headers.h"
 #include "policy/routing/route.h"
+#include "policy/runs/state.h"
 #include "policy/value/json.h"
 #include "policy/value/uuid.h"
 #include "proxy/io/body.h"
@@ -36,6 +37,7 @@ struct caller {
     struct route route;
     struct secret client_token; /* the one that a CONNECT was let in with */
     bool run;                   /* a call that is to be stored */
+    enum awaiting awaited;      /* of such a call */
     bool counted;               /* against `limits.calls` */
     struct uuid id;
     struct slice key; /* the idempotency key of a call */

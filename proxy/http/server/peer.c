@@ -705,6 +705,7 @@ void caller_refuse(struct caller *caller, const struct fault *fault)
     struct headers headers = {0};
     struct buffer body = {0};
     caller->attempts = GREATER(caller->attempts, fault->attempts);
+    caller->relays = false;
     caller_reply(caller, problem_write(fault, wall_now(), &headers, &body, &caller->arena), &headers, &body);
 }
 

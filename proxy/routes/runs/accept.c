@@ -1,4 +1,4 @@
-/* Stores a call as a run, and answers 202 once it is on disk. */
+/* Stores a call as a run, and once it is on disk answers 202 or lets its caller wait. */
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -6,9 +6,11 @@
 #include "policy/runs/on_end.h"
 #include "policy/value/memory.h"
 #include "proxy/routes/refusal.h"
+#include "proxy/routes/runs/await.h"
 #include "proxy/routes/runs/common.h"
 #include "proxy/routes/runs/route.h"
 #include "proxy/runs/changes.h"
+#include "proxy/runs/dispatch.h"
 #include "proxy/runs/packing.h"
 #include "proxy/store/clock.h"
 #include "proxy/store/runs/accept.h"
@@ -19,6 +21,14 @@ struct intake {
     struct body *body;
     char storage[768];
 };
+
+static void confirm(struct caller *caller, const struct stored_run *run, bool is_new)
+{
+    if (caller->awaited)
+        await_run(caller, run, is_new);
+    else
+        reply_with_run(caller, 202, run);
+}
 
 static void refuse_reused_key(struct caller *caller, const struct stored_run *run, struct slice difference)
 {
@@ -42,14 +52,14 @@ static void reply_with_known(struct caller *caller, const struct stored_run *run
     }
     memcpy(caller->id.text, run->id.data, LESSER(run->id.length, UUID_LENGTH));
     caller->attempts = (int)run->attempts;
-    reply_with_run(caller, 202, run);
+    confirm(caller, run, false);
 }
 
 static void respond(struct caller *caller, const struct store_accept *accept)
 {
     switch (accept->acceptance) {
     case ACCEPT_NEW:
-        reply_with_run(caller, 202, &accept->run);
+        confirm(caller, &accept->run, true);
         break;
     case ACCEPT_KNOWN:
         reply_with_known(caller, &accept->known);
@@ -82,6 +92,8 @@ static void on_stored(struct store_job *job)
         runs_accepted(accept->lane, accept->run.due_at);
     if (may_respond(intake->caller, job))
         respond(intake->caller, accept);
+    else if (accept->tethered && job->result != STORE_FAILED)
+        await_abandon(accept->run.id);
     if (intake->body)
         body_free(intake->body);
     arena_release(&accept->arena);
@@ -112,6 +124,7 @@ static struct stored_run describe(struct caller *caller)
         .created_at = wall_now(),
         .not_before = not_before,
         .due_at = not_before ? not_before : store_now(),
+        .awaited = caller->awaited,
         .method = route->method,
         .target = route->target,
         .headers = pack_headers(&caller->forwarded, &caller->arena),
@@ -132,7 +145,12 @@ void runs_route_accept(struct caller *caller)
     accept->key_is_callers = caller->key_is_callers;
     accept->safe = retry_is_safe(caller->route.policy, caller->route.method);
     accept->most_bytes = caller->pin->common->runs.max_bytes;
+    accept->tethered = await_tethers(caller);
     intake->caller = caller;
     caller_wait(caller, &forget_caller, &intake->caller);
+    /* Its claim then follows it in the same transaction, which saves the caller a commit. But whose turn it
+     * is in an order key's line, and whether a tenant exists, are known only later in that. */
+    if (caller->awaited && !run.order.length && !run.tenant.length)
+        dispatch_expect(accept->lane, accept->run.due_at);
     store_accept(accept);
 }

@@ -19,7 +19,11 @@ static const char *what_is_allowed(const struct store_change *stored)
 {
     if (stored->spares_finished)
         return "an unfinished run can be cancelled";
-    return stored->spares_unfinished ? "a finished run can be deleted" : "a failed run can be replayed";
+    if (stored->spares_unfinished)
+        return "a finished run can be deleted";
+    if (stored->run.state == RUN_DONE && stored->run.pages)
+        return "a walk that has failed can be replayed, since its rows would change under their readers";
+    return "a failed run can be replayed, or with done=true one that is done";
 }
 
 static void respond(struct caller *caller, const struct store_change *stored)
@@ -72,7 +76,12 @@ static struct store_change *change_one(struct caller *caller, struct slice id)
 
 void runs_route_replay(struct caller *caller, struct slice id)
 {
-    store_replay(change_one(caller, id));
+    bool takes_done = false;
+    if (!read_flag(caller, "done", &takes_done))
+        return;
+    struct store_change *change = change_one(caller, id);
+    change->takes_done = takes_done;
+    store_replay(change);
 }
 
 void runs_route_remove(struct caller *caller, struct slice id)

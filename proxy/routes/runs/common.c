@@ -4,6 +4,7 @@
 
 #include "policy/delivery/retry.h"
 #include "policy/routing/query.h"
+#include "policy/settings/tenant.h"
 #include "proxy/registry/registry.h"
 #include "proxy/routes/refusal.h"
 #include "proxy/runs/hindrance.h"
@@ -17,9 +18,13 @@ static void on_gone(void *owner)
 
 const struct caller_events forget_caller = {.gone = on_gone};
 
-/* A call that did not become a run was not delivered, so it is audited. */
-static void refuse(struct caller *caller, const struct fault *fault)
+/* A call that did not become a run was not delivered, so it is audited. One that did may have been. */
+static void refuse(struct caller *caller, struct fault *fault)
 {
+    if (caller->awaited && !caller->run) {
+        fault->outcome_unknown = true;
+        fault->unsafe = !caller->key_is_callers && !retry_is_safe(caller->route.policy, caller->route.method);
+    }
     (caller->run ? front_refuse : caller_refuse)(caller, fault);
 }
 
@@ -145,11 +150,14 @@ bool read_filter(struct caller *caller, struct run_filter *filter)
     filter->by_state = state.length > 0;
     struct slice connection = read_parameter(caller, "connection");
     filter->connection = connection.length ? connection : caller->own_connection;
+    filter->tenant = read_parameter(caller, "tenant");
     if (filter->by_state && !run_state_named(state, &filter->state))
         refuse_with(caller, FAULT_BAD_REQUEST,
                     "The parameter \"state\" must be queued, running, parked, done, failed or cancelled.");
     else if (filter->connection.length && !header_is_token(filter->connection))
         refuse_with(caller, FAULT_BAD_REQUEST, "The parameter \"connection\" must be a connection's name.");
+    else if (filter->tenant.length && !tenant_id_is_valid(filter->tenant))
+        refuse_with(caller, FAULT_BAD_REQUEST, "The parameter \"tenant\" must be a tenant's id.");
     else if (!may_reach(caller, filter->connection))
         refuse_with(caller, FAULT_UNKNOWN_CONNECTION,
                     "This listener is the connection \"%.*s\"'s own, and shows nothing of another.",

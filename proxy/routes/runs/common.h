@@ -49,4 +49,5 @@ void runs_route_remove(struct caller *caller, struct slice id);
 void runs_route_rekey(struct caller *caller);
 void runs_route_list(struct caller *caller);
 void runs_route_replay_many(struct caller *caller);
+void runs_route_cancel_many(struct caller *caller);
 void runs_route_delete_many(struct caller *caller);

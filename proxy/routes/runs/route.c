@@ -17,6 +17,7 @@ static const struct runs_route routes[] = {
     {"DELETE", "", "state, connection", .handle_all = runs_route_delete_many},
     {"POST", "/replay", "connection, unsafe", .handle_all = runs_route_replay_many},
     {"POST", "/rekey", "key", .handle_all = runs_route_rekey},
+    {"POST", "/cancel", "connection, tenant", .handle_all = runs_route_cancel_many},
     {"GET", "", "", .handle_one = runs_route_show},
     {"DELETE", "", "only", .handle_one = runs_route_remove},
     {"GET", "/response", "partial", .handle_one = runs_route_response},
@@ -24,7 +25,7 @@ static const struct runs_route routes[] = {
     {"GET", "/asks", "", .handle_one = runs_route_asks},
     {"GET", "/request", "", .handle_one = runs_route_request},
     {"GET", "/request/body", "", .handle_one = runs_route_request_body},
-    {"POST", "/replay", "", .handle_one = runs_route_replay},
+    {"POST", "/replay", "done", .handle_one = runs_route_replay},
 };
 
 static const struct runs_route *find_route(struct slice method, bool has_id, struct slice path)
@@ -36,22 +37,35 @@ static const struct runs_route *find_route(struct slice method, bool has_id, str
     return NULL;
 }
 
+static bool is_of_all_runs(struct slice path)
+{
+    for (size_t i = 0; i < COUNT_OF(routes); i++)
+        if (routes[i].handle_all && slice_equals(path, slice_of(routes[i].path)))
+            return true;
+    return false;
+}
+
+static void refuse_unknown_route(struct caller *caller)
+{
+    SCOPED(buffer_release) struct buffer all = {0};
+    for (size_t i = 0; i < COUNT_OF(routes); i++)
+        buffer_format(&all, "%s%s /_runs%s%s", i ? ", " : "", routes[i].method,
+                      routes[i].handle_one ? "/ID" : "", routes[i].path);
+    refuse_with(caller, FAULT_BAD_REQUEST, "There is no such route. There are: %s.", all.data);
+}
+
 void runs_route_handle(struct caller *caller)
 {
     struct slice path = target_path(caller->route.target);
     struct slice id = {0};
     /* An id that was left empty must not turn one run's route into that of all runs. */
-    if (!slice_equals(path, SLICE("/replay")) && !slice_equals(path, SLICE("/rekey")) &&
-        !slice_starts_with(path, SLICE("//"))) {
+    if (!is_of_all_runs(path) && !slice_starts_with(path, SLICE("//"))) {
         id = slice_take(slice_skip(path, 1), slice_find(slice_skip(path, 1), '/'));
         path = slice_skip(path, id.length + 1);
     }
     const struct runs_route *route = find_route(caller->method, id.length > 0, path);
     if (!route) {
-        refuse_with(
-            caller, FAULT_BAD_REQUEST,
-            "There is no such route. There are: GET and DELETE on /_runs and /_runs/ID, GET on "
-            "/_runs/ID/response and /_runs/ID/items, and POST on /_runs/replay and /_runs/ID/replay.");
+        refuse_unknown_route(caller);
         return;
     }
     if (!check_parameters(caller, route->parameters))

@@ -83,16 +83,6 @@ static void on_gone(void *owner)
         showing_free(showing);
 }
 
-/* A preference that cannot be read is ignored (RFC 7240, 2). */
-static span_ms preferred_wait(const struct caller *caller)
-{
-    struct slice text;
-    int64_t seconds = 0;
-    if (!prefer_find(&caller->headers, SLICE("wait"), &text) || !slice_to_number(text, &seconds))
-        return 0;
-    return LESSER(seconds, DAY_MS / SECOND_MS) * SECOND_MS;
-}
-
 void runs_route_show(struct caller *caller, struct slice id)
 {
     static const struct caller_events events = {.gone = on_gone};
@@ -100,7 +90,7 @@ void runs_route_show(struct caller *caller, struct slice id)
     showing->caller = caller;
     showing->lookup.job.done = on_looked;
     showing->lookup.id = arena_copy(&showing->lookup.arena, id);
-    span_ms wait = preferred_wait(caller);
+    span_ms wait = prefer_wait(&caller->headers);
     if (wait) {
         showing->waiter = (struct waiter){.id = showing->lookup.id, .finished = on_finished};
         waiter_start(&showing->waiter);
@@ -118,6 +108,7 @@ struct listing {
     struct store_listing stored;
     struct caller *caller;
     struct seat seat;
+    struct arena arena; /* of the filter */
 };
 
 static cJSON *listing_to_json(const struct store_listing *stored, struct arena *arena)
@@ -138,6 +129,7 @@ static void listing_free(struct listing *listing)
 {
     seat_leave(&listing->seat);
     run_list_release(&listing->stored.runs);
+    arena_release(&listing->arena);
     free(listing);
 }
 
@@ -168,9 +160,9 @@ void runs_route_list(struct caller *caller)
         !read_number(caller, "limit", 1, &limit) || !may_hold_memory(caller))
         return;
     struct listing *listing = NEW(struct listing);
-    filter.connection = arena_copy(&listing->stored.runs.arena, filter.connection);
-    filter.key = arena_copy(&listing->stored.runs.arena, read_parameter(caller, "idempotencyKey"));
-    filter.order = arena_copy(&listing->stored.runs.arena, read_parameter(caller, "order"));
+    filter.connection = arena_copy(&listing->arena, filter.connection);
+    filter.key = arena_copy(&listing->arena, read_parameter(caller, "idempotencyKey"));
+    filter.order = arena_copy(&listing->arena, read_parameter(caller, "order"));
     listing->stored.job.done = on_listed;
     listing->stored.filter = filter;
     listing->stored.limit = LESSER(limit, LARGEST_LIMIT);

@@ -30,7 +30,7 @@ static const struct definition tables[] = {
         " on_end TEXT NOT NULL DEFAULT ''," /* see policy/runs/on_end.h */
         " former_owner BIGINT,"             /* if it was ended while it was running */
         " awaited BIGINT NOT NULL DEFAULT 0,"
-        " tether BIGINT," /* see runs/tether.h */
+        " tether BIGINT," /* see runs/cancel.h */
         " noted_wait BIGINT NOT NULL DEFAULT 0,"
         " replays BIGINT NOT NULL DEFAULT 0,"
         " lane TEXT NOT NULL,"

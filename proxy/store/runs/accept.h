@@ -28,7 +28,7 @@ struct store_accept {
     const struct body *body;
     bool key_is_callers;
     bool safe;
-    bool tethered; /* see tether.h */
+    bool tethered; /* see cancel.h */
     int64_t most_bytes;
 
     enum acceptance acceptance;

@@ -15,7 +15,8 @@
     "UPDATE runs SET state = " QUEUED ", began_at = " now ", due_at = " now ", lane = " FIRST_LANE \
     ", attempts = 0, fault = NULL, detail = NULL, replays = replays + 1, tether = NULL"            \
     ", finished_at = NULL, ended_at = NULL"                                                        \
-    ", exposure = CASE WHEN exposure = " EXPOSED_SAFELY " THEN exposure ELSE " EXPOSED_NOT " END"
+    ", exposure = CASE WHEN exposure = " EXPOSED_SAFELY " AND state = " FAILED                     \
+    " THEN exposure ELSE " EXPOSED_NOT " END"
 
 /* A run whose connection is missing is judged when that is back, and it is claimed. */
 static bool is_still_safe(const struct stored_run *run, const struct settings *settings)
@@ -57,7 +58,10 @@ static bool lock_run(struct database *database, struct store_change *change)
 static void replay(struct database *database, struct store_job *job)
 {
     struct store_change *change = OWNER_OF(job, struct store_change, job);
-    if (!lock_run(database, change) || change->run.state != RUN_FAILED)
+    if (!lock_run(database, change))
+        return;
+    enum run_state state = change->run.state;
+    if (state != RUN_FAILED && !(state == RUN_DONE && change->takes_done && !change->run.pages))
         return;
     SQL(database, "SELECT " RUN_HISTORY " FROM runs WHERE number = $1 AND exposure = " EXPOSED_SAFELY,
         sql_integer(change->run.number));
@@ -66,7 +70,7 @@ static void replay(struct database *database, struct store_job *job)
         sql_integer(change->run.number));
     if (!take_run(database, change, CHANGE_REPLAYED))
         return;
-    ledger_move(RUN_FAILED, RUN_QUEUED);
+    ledger_move(state, RUN_QUEUED);
     if (change->run.order_line) {
         order_send_back(database, change->run.number, change->run.order_line);
         order_join(&change->run);

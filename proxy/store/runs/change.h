@@ -16,11 +16,12 @@ struct store_change {
     struct slice id;
     struct slice connection;         /* unless it is empty, a run of another is not found */
     const struct settings *settings; /* for a replay; borrowed until it is done */
+    bool takes_done;                 /* a replay may be of a run that is done, unless that is a walk */
     bool spares_unfinished;          /* these two narrow what a removal may do */
     bool spares_finished;
 
     enum change change;
-    struct stored_run run; /* its summary, afterwards */
+    struct stored_run run; /* its summary, afterwards; once it is cancelled, its history */
     struct arena arena;    /* the owner releases it */
 };
 

@@ -5,6 +5,7 @@
 #include "proxy/store/engine/engine.h"
 #include "proxy/store/ledger.h"
 #include "proxy/store/runs/audit.h"
+#include "proxy/store/runs/cancel.h"
 #include "proxy/store/runs/change.h"
 #include "proxy/store/runs/ends.h"
 #include "proxy/store/runs/order.h"
@@ -34,6 +35,11 @@ static struct sql_value code_of(enum fault_code fault)
     return sql_text(slice_of(fault_kind(fault)->code));
 }
 
+static void take_cancelled(struct database *database, struct store_job *job)
+{
+    ends_take(database, &sweep_of(job)->cancelled);
+}
+
 static void take_held(struct database *database, struct store_job *job)
 {
     struct store_sweep *sweep = OWNER_OF(job, struct store_sweep, job);
@@ -52,6 +58,8 @@ static void recover(struct database *database, struct store_sweep *sweep)
         sql_integer(ledger_owner()), code_of(FAULT_OUTCOME_UNKNOWN), sql_bytes(SLICE(CUT_DETAIL)),
         sql_integer(wall_now()));
     sql_take_later(database, take_failed, &sweep->job);
+    cancel_untethered(database);
+    sql_take_later(database, take_cancelled, &sweep->job);
     SQL(database,
         "UPDATE runs SET former_state = state, owner = NULL, " COUNT_CUT_ASK ", " CUT_ASK ", state = " QUEUED
         ", due_at = former_due_at" ORPHANED("asking <> " EXPOSED_UNSAFELY),
@@ -144,6 +152,7 @@ void store_sweep(struct store_sweep *sweep)
 void store_sweep_release(struct store_sweep *sweep)
 {
     run_list_release(&sweep->failed);
+    run_list_release(&sweep->cancelled);
     run_list_release(&sweep->held);
     erasure_release(&sweep->forgotten);
 }

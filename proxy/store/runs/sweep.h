@@ -12,7 +12,8 @@ struct store_sweep {
     struct runs_settings settings;
     bool recover; /* looks for runs whose owner is gone */
 
-    struct run_list failed; /* the histories of runs that it failed */
+    struct run_list cancelled; /* the histories of runs whose tether is gone */
+    struct run_list failed;    /* the histories of runs that it failed */
     struct run_list
         held;  /* the numbers of runs that we must let go of before the next sweep, or the next try */
     bool more; /* it did not get through everything */
