@@ -32,7 +32,7 @@ def postgres_program(name: str) -> str:
     return found[-1] if found else name
 
 
-def _as_unprivileged_user():
+def as_unprivileged_user():
     """PostgreSQL refuses to run as root."""
     if os.geteuid() != 0:
         return {}
@@ -40,7 +40,7 @@ def _as_unprivileged_user():
     return {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
 
 
-def _reserve_port():
+def reserve_port():
     """While it is held, the port goes to nobody who asks for any, and it refuses connections."""
     holder = socket.socket()
     holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
@@ -54,8 +54,8 @@ class Cluster:
     def __init__(self, settings: dict[str, str] | None = None, parent: str | None = None) -> None:
         self.folder = pathlib.Path(tempfile.mkdtemp(prefix="postern-cluster-", dir=parent))
         self._settings = QUICK if settings is None else settings
-        self._identity = _as_unprivileged_user()
-        self._holder = _reserve_port()
+        self._identity = as_unprivileged_user()
+        self._holder = reserve_port()
         self.port = self._holder.getsockname()[1]
         self._numbers = itertools.count(1)
         self._server = None

@@ -1,6 +1,8 @@
 """A TCP relay on loopback, to put faults between one Postern and its database or API."""
 
 import contextlib
+import queue
+import re
 import socket
 import threading
 import time
@@ -9,10 +11,13 @@ from .origin import loopback_socket
 from .waiting import Observable
 
 
+READY_FOR_QUERY = re.compile(rb"Z\0\0\0\x05[ITE]")
+
+
 class Relay(Observable):
     """Use it in a `with`. It passes on everything until it is told otherwise."""
 
-    def __init__(self, to_port):
+    def __init__(self, to_port: int) -> None:
         super().__init__()
         self._to_port = to_port
         self._listener = loopback_socket()
@@ -20,14 +25,15 @@ class Relay(Observable):
         self.port = self._listener.getsockname()[1]
         self.sockets = []
         self.commits_lost = 0
-        self.delay = 0  # seconds, for each piece in each direction
+        self.delay = 0.0  # seconds in each direction, however many bytes are on their way
+        self.round_trips = 0  # how often PostgreSQL has said that it is ready for more
         self._flowing = threading.Event()
         self._flowing.set()
         self._refusing = False
         self._marker = None
         threading.Thread(target=self._accept, daemon=True).start()
 
-    def reroute(self, url):
+    def reroute(self, url: str) -> str:
         return url.replace(f":{self._to_port}", f":{self.port}")
 
     def stall(self):
@@ -71,11 +77,21 @@ class Relay(Observable):
                     threading.Thread(target=self._pump, args=(*ends, marked), daemon=True).start()
                 self.changed()
 
-    def _pump(self, source, sink, marked):
+    @staticmethod
+    def _take_in(source, pieces):
         with contextlib.suppress(OSError):
-            while data := source.recv(1 << 16):
+            while data := source.recv(1 << 18):
+                pieces.put((time.monotonic(), data))
+        pieces.put(None)
+
+    def _pump(self, source, sink, marked):
+        pieces = queue.Queue(256)
+        threading.Thread(target=self._take_in, args=(source, pieces), daemon=True).start()
+        with contextlib.suppress(OSError):
+            for came_at, data in iter(pieces.get, None):
                 self._flowing.wait()
-                time.sleep(self.delay)
+                time.sleep(max(0, came_at + self.delay - time.monotonic()))
+                self.round_trips += len(READY_FOR_QUERY.findall(data))
                 if self._marker and self._marker in data:
                     self._marker = None
                     marked.set()

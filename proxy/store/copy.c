@@ -24,6 +24,7 @@ static const struct {
     {"tokens", "refresh tokens of Postern 0.1"},
     {"sealers", NULL},
     {"ledger", NULL},
+    {"uploads", NULL},
 };
 
 struct copy {

@@ -4,7 +4,7 @@ import itertools
 import signal
 import time
 
-from harness import OMIT, Cluster, MockApi, answer, eventually, stall
+from harness import OMIT, Cluster, MockApi, Relay, answer, eventually, stall
 from harness.runs import ASYNC
 from soak.model.world import World
 
@@ -71,13 +71,15 @@ class Rounds:
         self._world.report_each_minute()
 
 
-def run(trial):
-    with Cluster() as cluster, cluster.new_store() as store, World(trial) as world:
+def run(trial, round_trip_seconds=0):
+    with Cluster() as cluster, cluster.new_store() as store, Relay(cluster.port) as relay, World(trial) as world:
+        relay.delay = round_trip_seconds / 2
         witness = world.enter_context(MockApi("http1", world.authority))
         held = witness.connection(timeoutMs=600_000, headers={"X-Replica": {"env": "REPLICA"}})
         # The harness shortens the lease, which only the quick form may keep.
         runs = {} if trial.quick else {"leaseMs": OMIT}
-        world.start(replicas=3, store=store, runs=runs, connections={"witness": held})
+        world.start(replicas=3, store=relay.reroute(store) if round_trip_seconds else store, runs=runs,
+                    connections={"witness": held})
         rounds = Rounds(world, cluster, witness)
         with world.callers(CALLS_A_SECOND):
             for freeze, stormy in itertools.cycle([(True, True), (False, False), (True, False), (False, True)]):

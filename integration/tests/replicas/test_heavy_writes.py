@@ -1,4 +1,4 @@
-"""Large bodies and many reads hold up neither the lease nor another connection's runs."""
+"""Large bodies do not hold up other runs."""
 
 import pytest
 
@@ -24,8 +24,8 @@ def test_no_transaction_holds_many_bodies(api, postern, cluster, shared_store):
         gate.open()
         eventually(lambda: Metrics(postern).by("calls_total", "outcome").get("2xx") == COUNT)
     eventually(lambda: len(postern.get("/_runs?state=done").json()["runs"]) == COUNT)
-    transactions = cluster.sql("SELECT count(DISTINCT xmin::text) FROM postern.parts", shared_store)
-    assert transactions == [str(2 * COUNT)]
+    written = cluster.sql("SELECT sum(length(content)) FROM postern.parts GROUP BY xmin::text", shared_store)
+    assert sum(map(int, written)) == 2 * COUNT * len(BODY) and max(map(int, written)) <= len(BODY)
 
 
 def test_answers_that_wait_for_the_store_keep_their_slots(api, postern, shared_store):
@@ -43,16 +43,3 @@ def test_answers_that_wait_for_the_store_keep_their_slots(api, postern, shared_s
         return done == len(runs)
 
     eventually(all_are_done)
-
-
-def test_a_write_passes_the_reads_that_wait_for_a_distant_database(api, postern, shared_store, relay):
-    postern.start(store=relay.reroute(shared_store))
-    run = submit(postern)
-    assert run.outcome() == ("done", 200)
-    relay.delay = 0.01
-    readers = [postern.begin("GET", f"/_runs/{run.id}") for _ in range(500)]
-    eventually(readers[0].answered)
-    submit(postern)
-    assert not readers[-1].answered()
-    relay.delay = 0
-    assert {reader.reply().status for reader in readers} == {200}

@@ -96,7 +96,7 @@ static void on_stored(struct store_job *job)
         await_abandon(accept->run.id);
     if (intake->body)
         body_free(intake->body);
-    arena_release(&accept->arena);
+    store_accept_release(accept);
     free(intake);
 }
 

@@ -39,6 +39,7 @@ struct store_job {
      * more of `turns`, and is not yet done. */
     bool again;
     int64_t turns;
+    struct upload *upload; /* see runs/upload.h */
     STAILQ_ENTRY(store_job) link;
 };
 

@@ -77,6 +77,10 @@ static const struct definition tables[] = {
     /* The cursors and URLs that a walk has met. */
     {1, "CREATE TABLE seen (run BIGINT NOT NULL, digest BIGINT NOT NULL, PRIMARY KEY (run, digest))"},
 
+    /* Runs, and runs to be, that have parts which are not yet their own: see runs/upload.h. */
+    {2, "CREATE TABLE uploads (run BIGINT NOT NULL, fence BIGINT NOT NULL, owner BIGINT NOT NULL,"
+        " PRIMARY KEY (run, fence))"},
+
     /* Lines of ordered runs that wait for a replica to let go of a run: see runs/order.h. */
     {2, "CREATE TABLE order_holds (number {serial}, line BIGINT NOT NULL, owner BIGINT NOT NULL,"
         " run BIGINT NOT NULL, heeded BIGINT NOT NULL DEFAULT 0)"},

@@ -1,10 +1,9 @@
 #include "proxy/store/runs/accept.h"
 
-#include <openssl/evp.h>
-
 #include "policy/value/memory.h"
 #include "proxy/store/engine/engine.h"
 #include "proxy/store/ledger.h"
+#include "proxy/store/notices.h"
 #include "proxy/store/runs/order.h"
 #include "proxy/store/runs/parts.h"
 #include "proxy/store/tenants/read.h"
@@ -14,30 +13,35 @@ static struct slice digest_slice(const struct digest *digest)
     return (struct slice){(const char *)digest->bytes, sizeof digest->bytes};
 }
 
-/* No field holds a line feed, so one keeps them apart. False if the body cannot be read. */
-static bool make_digest(struct digest *digest, const struct slice *fields, size_t count,
-                        const struct body *body)
-{
-    EVP_MD_CTX *context = memory_checked(EVP_MD_CTX_new());
-    bool made = EVP_DigestInit_ex(context, EVP_sha256(), NULL);
-    for (size_t i = 0; i < count; i++)
-        made = made && EVP_DigestUpdate(context, fields[i].data, fields[i].length) &&
-               EVP_DigestUpdate(context, "\n", 1);
-    int64_t offset = 0;
-    for (struct slice piece; made && (piece = parts_read_body(body, offset)).length;
-         offset += (int64_t)piece.length)
-        made = EVP_DigestUpdate(context, piece.data, piece.length);
-    made = made && EVP_DigestFinal_ex(context, digest->bytes, NULL);
-    EVP_MD_CTX_free(context);
-    return made && offset == body_length(body);
-}
-
-static bool identify(struct store_accept *accept)
+/* No field holds a line feed, so one keeps them apart. */
+static bool begin_digests(struct store_accept *accept)
 {
     const struct stored_run *run = &accept->run;
-    const struct slice request[] = {run->function, run->method, run->target};
+    const struct slice fields[] = {run->function, run->method, run->target};
     memory_checked(SHA256((const unsigned char *)run->key.data, run->key.length, accept->key_digest.bytes));
-    return make_digest(&accept->request_digest, request, COUNT_OF(request), accept->body);
+    EVP_MD_CTX *context = accept->digesting = memory_checked(EVP_MD_CTX_new());
+    bool made = EVP_DigestInit_ex(context, EVP_sha256(), NULL);
+    for (size_t i = 0; i < COUNT_OF(fields); i++)
+        made = made && EVP_DigestUpdate(context, fields[i].data, fields[i].length) &&
+               EVP_DigestUpdate(context, "\n", 1);
+    return made;
+}
+
+/* Takes a large body a few slices at a time. No rollback undoes it. */
+static enum identifying identify(struct store_accept *accept)
+{
+    bool made = accept->digesting || begin_digests(accept);
+    int64_t length = body_length(accept->body);
+    int64_t end = LESSER(accept->digested + (int64_t)(4 * SLICE_BYTES), length);
+    while (made && accept->digested < end) {
+        struct slice piece = parts_read_body(accept->body, accept->digested);
+        made = piece.length && EVP_DigestUpdate(accept->digesting, piece.data, piece.length);
+        accept->digested += (int64_t)piece.length;
+    }
+    if (made && accept->digested < length)
+        return IDENTIFYING;
+    made = made && EVP_DigestFinal_ex(accept->digesting, accept->request_digest.bytes, NULL);
+    return made ? IDENTIFIED : UNIDENTIFIABLE;
 }
 
 static void take_known(struct database *database, struct store_job *job)
@@ -147,11 +151,14 @@ static void insert_request(struct database *database, const struct store_accept 
         run_sealed(database, run, "body", in_row ? body : (struct slice){0}));
 }
 
-static enum acceptance check_room(struct database *database, int64_t bytes, int64_t most_bytes)
+/* A large body takes its room in the file slice by slice. */
+static enum acceptance check_room(struct database *database, const struct store_accept *accept)
 {
     struct tallies tallies = ledger_tallies();
-    if (tallies.run_bytes + tallies.audit_bytes + bytes > most_bytes ||
-        (database->engine->fits && !database->engine->fits(database, bytes)))
+    int64_t bytes = bytes_of(accept);
+    if (tallies.run_bytes + tallies.audit_bytes + bytes > accept->most_bytes ||
+        (database->engine->fits &&
+         !database->engine->fits(database, accept->job.upload ? accept->job.bytes : bytes)))
         return ACCEPT_OVER_LIMIT;
     return database->engine->has_room(database) ? ACCEPT_NEW : ACCEPT_DISK_FULL;
 }
@@ -160,15 +167,22 @@ static enum acceptance check_room(struct database *database, int64_t bytes, int6
 static void take_in(struct database *database, struct store_job *job)
 {
     struct store_accept *accept = OWNER_OF(job, struct store_accept, job);
-    if (accept->key_is_callers && !identify(accept)) {
-        accept->acceptance = ACCEPT_UNREADABLE;
+    if (accept->key_is_callers && accept->identifying == IDENTIFYING)
+        accept->identifying = identify(accept);
+    if (accept->key_is_callers && accept->identifying == IDENTIFYING) {
+        job->then = NULL;
+        job->again = true;
         return;
     }
-    accept->acceptance = check_room(database, bytes_of(accept), accept->most_bytes);
-    if (accept->acceptance != ACCEPT_NEW)
+    accept->acceptance =
+        accept->identifying == UNIDENTIFIABLE ? ACCEPT_UNREADABLE : check_room(database, accept);
+    if (accept->acceptance != ACCEPT_NEW || upload_goes_on(database, job))
         return;
     insert_run(database, accept);
     sql_count_changed(database, &accept->inserted);
+    if (job->upload)
+        SQL(database, "UPDATE runs SET number = $1 WHERE id = $2", sql_integer(job->upload->committed.number),
+            sql_text(accept->run.id));
     insert_request(database, accept);
     ledger_add_run_bytes(bytes_of(accept));
 }
@@ -176,8 +190,9 @@ static void take_in(struct database *database, struct store_job *job)
 static void complete(struct database *database, const struct store_accept *accept)
 {
     ledger_count(accept->run.state, 1);
-    if (!body_fits_row(accept, &(struct slice){0}))
-        parts_add_bytes(database, &accept->run, SERIES_REQUEST, accept->run.body, accept->body);
+    if (!body_fits_row(accept, &(struct slice){0}) && !accept->job.upload)
+        parts_add_bytes(database, &accept->run, SERIES_REQUEST,
+                        (struct content){accept->run.body, accept->body});
 }
 
 void accept_own(struct database *database, struct store_accept *accept)
@@ -192,6 +207,10 @@ static void finish_taking_in(struct database *database, struct store_job *job)
 {
     struct store_accept *accept = OWNER_OF(job, struct store_accept, job);
     if (accept->acceptance == ACCEPT_NEW && accept->inserted) {
+        upload_end(database, job, true);
+        if (accept->run.tenant.length &&
+            !accept->run.order.length) /* a step too late for this batch's claim */
+            notice_post_queued(database, accept->lane, accept->run.due_at);
         complete(database, accept);
         return;
     }
@@ -227,5 +246,15 @@ void store_accept(struct store_accept *accept)
 {
     accept->job.follow = finish_taking_in;
     accept->job.bytes = body_length(accept->body);
+    upload_plan(&accept->job, &accept->upload, &accept->run, (struct content){.body = accept->body},
+                (struct content){0});
     store_submit(&accept->job, STORE_SYNCED, accept->run.tenant.length ? check_tenant : take_in);
+}
+
+void store_accept_release(struct store_accept *accept)
+{
+    if (accept->job.result != STORE_OK || accept->acceptance != ACCEPT_NEW)
+        upload_abandon(&accept->upload);
+    EVP_MD_CTX_free(accept->digesting);
+    arena_release(&accept->arena);
 }

@@ -1,11 +1,12 @@
 /* Takes a new run into the store. */
 #pragma once
 
+#include <openssl/evp.h>
 #include <openssl/sha.h>
 
 #include "proxy/io/body.h"
 #include "proxy/store/engine/job.h"
-#include "proxy/store/runs/run.h"
+#include "proxy/store/runs/upload.h"
 
 enum acceptance {
     ACCEPT_NEW,
@@ -15,6 +16,12 @@ enum acceptance {
     ACCEPT_DISK_FULL,
     ACCEPT_UNKNOWN_TENANT,
     ACCEPT_UNREADABLE, /* the body's temporary file */
+};
+
+enum identifying {
+    IDENTIFYING,
+    IDENTIFIED,
+    UNIDENTIFIABLE
 };
 
 struct digest {
@@ -33,15 +40,21 @@ struct store_accept {
 
     enum acceptance acceptance;
     struct stored_run known; /* its summary and headers */
-    struct arena arena;      /* holds `known`; the owner may use it too, and releases it */
+    struct arena arena;      /* holds `known`; the owner may use it too */
 
     /* The store's own. */
     struct digest key_digest;
     struct digest request_digest;
+    enum identifying identifying;
+    EVP_MD_CTX *digesting;
+    int64_t digested;
     int64_t inserted;
+    struct upload upload;
 };
 
 void store_accept(struct store_accept *accept);
+/* Once it is done. */
+void store_accept_release(struct store_accept *accept);
 /* For the store's thread: takes in a run of Postern's own making, however full the store is. Its body is in
  * `run`, and it has no order key. */
 void accept_own(struct database *database, struct store_accept *accept);

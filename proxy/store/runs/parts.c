@@ -10,8 +10,11 @@ static struct spot spot_of_part(struct slice id, int64_t series, int64_t stop)
 static void add_part(struct database *database, const struct stored_run *run, int64_t series, int64_t start,
                      int64_t count, struct slice content)
 {
-    SQL(database, "INSERT INTO parts SELECT number, $2, $3, $4, $5 FROM runs WHERE id = $1",
-        sql_text(run->id), sql_integer(series), sql_integer(start), sql_integer(start + count),
+    SQL(database,
+        run->number ? "INSERT INTO parts VALUES ($1, $2, $3, $4, $5)"
+                    : "INSERT INTO parts SELECT number, $2, $3, $4, $5 FROM runs WHERE id = $1",
+        run->number ? sql_integer(run->number) : sql_text(run->id), sql_integer(series), sql_integer(start),
+        sql_integer(start + count),
         sql_sealed(database, spot_of_part(run->id, series, start + count), content));
 }
 
@@ -25,24 +28,40 @@ struct slice parts_read_body(const struct body *body, int64_t offset)
     return (struct slice){piece, (size_t)GREATER(count, 0)};
 }
 
-static struct slice piece_at(struct database *database, struct slice bytes, const struct body *body,
-                             int64_t offset)
+int64_t content_length(struct content content)
 {
-    if (!body)
-        return slice_take(slice_skip(bytes, (size_t)offset), PART_BYTES);
-    struct slice piece = parts_read_body(body, offset);
-    if (!piece.length && offset < body_length(body))
+    return content.body ? body_length(content.body) : (int64_t)content.bytes.length;
+}
+
+static struct slice piece_at(struct database *database, struct content content, int64_t offset)
+{
+    if (!content.body)
+        return slice_take(slice_skip(content.bytes, (size_t)offset), PART_BYTES);
+    struct slice piece = parts_read_body(content.body, offset);
+    if (!piece.length && offset < body_length(content.body))
         sql_fail(database, "a temporary file could not be read");
     return piece;
 }
 
-void parts_add_bytes(struct database *database, const struct stored_run *run, int64_t series,
-                     struct slice bytes, const struct body *body)
+void parts_cut(struct database *database, const struct stored_run *run, int64_t series, int64_t end)
 {
-    int64_t offset = 0;
-    for (struct slice piece; (piece = piece_at(database, bytes, body, offset)).length;
-         offset += (int64_t)piece.length)
-        add_part(database, run, series, offset, (int64_t)piece.length, piece);
+    SQL(database, "DELETE FROM parts WHERE run = $1 AND series = $2 AND stop > $3", sql_integer(run->number),
+        sql_integer(series), sql_integer(end));
+}
+
+void parts_add_some_bytes(struct database *database, const struct stored_run *run, int64_t series,
+                          struct content content, int64_t *offset, int64_t enough)
+{
+    int64_t from = *offset;
+    for (struct slice piece; *offset - from < enough && (piece = piece_at(database, content, *offset)).length;
+         *offset += (int64_t)piece.length)
+        add_part(database, run, series, *offset, (int64_t)piece.length, piece);
+}
+
+void parts_add_bytes(struct database *database, const struct stored_run *run, int64_t series,
+                     struct content content)
+{
+    parts_add_some_bytes(database, run, series, content, &(int64_t){0}, INT64_MAX);
 }
 
 /* Takes whole rows off `rest`, until it has `most_rows` or at least `enough_bytes`. */
@@ -54,33 +73,35 @@ static struct slice cut_rows(struct slice *rest, int64_t most_rows, size_t enoug
     return slice_take(all, all.length - rest->length);
 }
 
-/* Returns how many there were. */
-static int64_t add_rows(struct database *database, const struct stored_run *run, int64_t start,
-                        struct slice rows)
+static void add_rows(struct database *database, const struct stored_run *run, struct slice rows,
+                     struct rows_place *place, int64_t enough)
 {
-    int64_t added = 0;
-    for (int64_t count = 0; rows.length; added += count) {
+    for (int64_t count = 0, from = place->offset; rows.length && place->offset - from < enough;) {
         struct slice part = cut_rows(&rows, INT64_MAX, PART_BYTES, &count);
-        add_part(database, run, SERIES_DATASET, start + added, count, part);
+        add_part(database, run, SERIES_DATASET, run->items + place->count, count, part);
+        place->offset += (int64_t)part.length;
+        place->count += count;
     }
-    return added;
 }
 
-void parts_add_rows(struct database *database, const struct stored_run *run, int64_t start,
-                    struct slice bytes, const struct body *body)
+void parts_add_some_rows(struct database *database, const struct stored_run *run, struct content content,
+                         struct rows_place *place, int64_t enough)
 {
-    if (!body) {
-        add_rows(database, run, start, bytes);
+    if (!content.body) {
+        add_rows(database, run, slice_skip(content.bytes, (size_t)place->offset), place, enough);
         return;
     }
     SCOPED(buffer_release) struct buffer rows = {0}; /* of which the last may be unfinished */
-    int64_t offset = 0;
-    for (struct slice piece; (piece = piece_at(database, bytes, body, offset)).length;
-         offset += (int64_t)piece.length) {
+    for (int64_t from = place->offset; place->offset - from < enough;) {
+        struct slice piece = piece_at(database, content, place->offset + (int64_t)rows.length);
+        if (!piece.length) {
+            place->offset = content_length(content);
+            return;
+        }
         const char *line_end = memrchr(piece.data, '\n', piece.length);
         size_t whole = line_end ? rows.length + (size_t)(line_end + 1 - piece.data) : 0;
         buffer_append(&rows, piece);
-        start += add_rows(database, run, start, slice_take(buffer_slice(&rows), whole));
+        add_rows(database, run, slice_take(buffer_slice(&rows), whole), place, INT64_MAX);
         buffer_drop(&rows, whole);
     }
 }

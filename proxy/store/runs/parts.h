@@ -19,14 +19,31 @@ enum {
     /* An answer's series is the fence that it was saved under, so a reader never mixes two answers. */
 };
 
-/* For the store's thread. These add nothing unless a run with that `id` is there. Whatever is kept is in
- * `bytes`, unless there is a `body`, which may be in a file.
- */
+/* What is to be kept: `bytes`, unless there is a `body`, which may be in a file. */
+struct content {
+    struct slice bytes;
+    const struct body *body;
+};
+
+int64_t content_length(struct content content);
+
+/* How much of a page has been added, after the `items` that its run had. */
+struct rows_place {
+    int64_t offset;
+    int64_t count;
+};
+
+/* For the store's thread. A run that has no `number` is found by its `id`, and nothing is added unless it is
+ * there. Those that add some go on from where they are told, until `enough` bytes are added, and say how far
+ * they came. */
 void parts_add_bytes(struct database *database, const struct stored_run *run, int64_t series,
-                     struct slice bytes, const struct body *body);
-/* `start` is how many rows the dataset holds so far. */
-void parts_add_rows(struct database *database, const struct stored_run *run, int64_t start,
-                    struct slice bytes, const struct body *body);
+                     struct content content);
+void parts_add_some_bytes(struct database *database, const struct stored_run *run, int64_t series,
+                          struct content content, int64_t *offset, int64_t enough);
+void parts_add_some_rows(struct database *database, const struct stored_run *run, struct content content,
+                         struct rows_place *place, int64_t enough);
+/* Deletes the parts that reach past `end`. */
+void parts_cut(struct database *database, const struct stored_run *run, int64_t series, int64_t end);
 /* For the same thread, and valid until the next call. Empty at the end, and if a file cannot be read. */
 struct slice parts_read_body(const struct body *body, int64_t offset);
 

@@ -43,14 +43,19 @@ static void look_for_repeat(struct database *database, struct store_save *save)
     sql_take_later(database, take_seen, &save->job);
 }
 
-static int64_t length_of(struct slice bytes, const struct body *file)
+static struct content body_of(const struct saved_answer *answer)
 {
-    return file ? body_length(file) : (int64_t)bytes.length;
+    return (struct content){answer->body, answer->file};
+}
+
+static struct content rows_of(const struct saved_page *page)
+{
+    return (struct content){page->rows, page->file};
 }
 
 int64_t store_save_bytes(const struct store_save *save)
 {
-    return length_of(save->answer.body, save->answer.file) + length_of(save->page.rows, save->page.file);
+    return content_length(body_of(&save->answer)) + content_length(rows_of(&save->page));
 }
 
 static bool fits_row(const struct saved_answer *answer)
@@ -61,14 +66,13 @@ static bool fits_row(const struct saved_answer *answer)
 static int64_t answer_bytes(const struct store_save *save)
 {
     const struct saved_answer *answer = &save->answer;
-    return answer->status ? (int64_t)answer->headers.length + length_of(answer->body, answer->file)
+    return answer->status ? (int64_t)answer->headers.length + content_length(body_of(answer))
                           : save->run->answer_bytes;
 }
 
 static int64_t growth(const struct store_save *save)
 {
-    int64_t page_bytes =
-        save->has_page ? PAGE_OVERHEAD_BYTES + length_of(save->page.rows, save->page.file) : 0;
+    int64_t page_bytes = save->has_page ? PAGE_OVERHEAD_BYTES + content_length(rows_of(&save->page)) : 0;
     return answer_bytes(save) - save->run->answer_bytes + page_bytes;
 }
 
@@ -115,7 +119,7 @@ static void end_claim(struct database *database, struct store_save *save)
         sql_integer(answer->status),
         sql_integer(answer->treated_as),
         run_sealed(database, run, "answer_headers", answer->headers),
-        sql_if(answer->kept, sql_integer(length_of(answer->body, answer->file))),
+        sql_if(answer->kept, sql_integer(content_length(body_of(answer)))),
         run_sealed(database, run, "answer_body", fits_row(answer) ? answer->body : (struct slice){0}),
         sql_integer(answer_bytes(save)),
     };
@@ -130,15 +134,20 @@ static void replace_answer_parts(struct database *database, const struct store_s
 {
     const struct stored_run *run = save->run;
     if (run->answer_bytes > (int64_t)INLINE_ANSWER_BYTES)
-        SQL(database, "DELETE FROM parts WHERE run = $1 AND series > $2", sql_integer(run->number),
-            sql_integer(SERIES_DATASET));
-    if (!fits_row(&save->answer))
-        parts_add_bytes(database, run, run->fence, save->answer.body, save->answer.file);
+        SQL(database, "DELETE FROM parts WHERE run = $1 AND series > $2 AND series <> $3",
+            sql_integer(run->number), sql_integer(SERIES_DATASET), sql_integer(run->fence));
+    if (!fits_row(&save->answer) && !save->job.upload)
+        parts_add_bytes(database, run, run->fence, body_of(&save->answer));
 }
 
 static void add_page(struct database *database, const struct store_save *save)
 {
-    parts_add_rows(database, save->run, save->run->items, save->page.rows, save->page.file);
+    const struct stored_run *run = save->run;
+    if (!save->job.upload || !content_length(rows_of(&save->page))) {
+        if (run->fence > run->pages + 1) /* a claim that brought no page may have left some of one */
+            parts_cut(database, run, SERIES_DATASET, run->items);
+        parts_add_some_rows(database, run, rows_of(&save->page), &(struct rows_place){0}, INT64_MAX);
+    }
     if (save->page.digest)
         SQL(database, "INSERT INTO seen VALUES ($1, $2) ON CONFLICT DO NOTHING",
             sql_integer(save->run->number), sql_integer(save->page.digest));
@@ -161,6 +170,8 @@ static void report_end(struct database *database, struct store_save *save)
 static void write_outcome(struct database *database, struct store_job *job)
 {
     struct store_save *save = OWNER_OF(job, struct store_save, job);
+    if (upload_goes_on(database, job))
+        return;
     save->saving = SAVE_DONE;
     if (save->page.next_digest)
         look_for_repeat(database, save);
@@ -173,6 +184,7 @@ static void write_contents(struct database *database, struct store_job *job)
     struct store_save *save = OWNER_OF(job, struct store_save, job);
     if (save->saving == SAVE_DONE && !save->written)
         save->saving = SAVE_REFUSED;
+    upload_end(database, job, save->saving == SAVE_DONE);
     if (save->saving != SAVE_DONE)
         return;
     if (save->answer.status)
@@ -187,5 +199,7 @@ void store_save(struct store_save *save)
 {
     save->job.follow = write_contents;
     save->job.bytes = store_save_bytes(save);
+    upload_plan(&save->job, &save->upload, save->run,
+                fits_row(&save->answer) ? (struct content){0} : body_of(&save->answer), rows_of(&save->page));
     store_submit(&save->job, STORE_SYNCED, write_outcome);
 }

@@ -4,7 +4,7 @@
 
 #include "proxy/io/body.h"
 #include "proxy/store/engine/job.h"
-#include "proxy/store/runs/run.h"
+#include "proxy/store/runs/upload.h"
 
 /* What a crash would find. */
 struct standing {
@@ -64,7 +64,10 @@ struct store_save {
     struct saved_page page;
 
     enum saving saving;
-    int64_t written; /* the store's own */
+
+    /* The store's own. */
+    int64_t written;
+    struct upload upload;
 };
 
 void store_save(struct store_save *save);

@@ -9,6 +9,7 @@
 #include "proxy/store/runs/change.h"
 #include "proxy/store/runs/ends.h"
 #include "proxy/store/runs/order.h"
+#include "proxy/store/runs/upload.h"
 
 #define ORPHANED(condition)                                                                      \
     " WHERE number {among} SELECT number FROM runs WHERE state = " RUNNING " AND " OWNER_IS_GONE \
@@ -66,6 +67,7 @@ static void recover(struct database *database, struct store_sweep *sweep)
         sql_integer(ledger_owner()));
     sql_count_changed(database, &sweep->requeued);
     ledger_inherit(database);
+    uploads_sweep(database);
 }
 
 static void expire(struct database *database, struct store_sweep *sweep, store_ms now)
