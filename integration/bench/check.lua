@@ -1,5 +1,6 @@
 -- Makes wrk check every response. Its arguments are the seconds to run, the method, the target, a file with the
 -- request's body, the right status and, if the body matters, a file with the right body.
+-- A header with a value such as {1..1000} takes each of those numbers in turn.
 -- It ends by printing the counts of right responses, wrong ones and socket errors, and a wrong one.
 
 local ffi = require("ffi")
@@ -27,7 +28,11 @@ end
 
 function init(arguments)
     local body = contents(arguments[4])
-    call = wrk.format(arguments[2], arguments[3], nil, body ~= "" and body or nil)
+    local call = wrk.format(arguments[2], arguments[3], nil, body ~= "" and body or nil)
+    calls, sent = {}, 0
+    for number = 1, tonumber(call:match(": {1%.%.(%d+)}\r\n") or 1) do
+        calls[number] = call:gsub(": {1%.%.%d+}\r\n", ": " .. number .. "\r\n", 1)
+    end
     last_call_at = now() + tonumber(arguments[1]) - DRAIN_SECONDS
     right_status = tonumber(arguments[5])
     right_body = arguments[6] and contents(arguments[6])
@@ -37,7 +42,8 @@ end
 -- Callers fall silent just before the end. Hanging up in mid-call would make a proxy drop its connections to the
 -- API, and pay for new handshakes in the next turn.
 function request()
-    return now() < last_call_at and call or ""
+    sent = sent + 1
+    return now() < last_call_at and calls[sent % #calls + 1] or ""
 end
 
 function response(status, _, body)

@@ -22,8 +22,9 @@ THROTTLED = "location = /throttled { add_header Retry-After 36000 always; return
 FILTERS = ["", "state=parked", "state=failed", "connection=safe", "connection=none", "state=failed&connection=safe"]
 
 
-def runs_of(target: str) -> Load:
-    return Load(target, method="POST", body=PAYLOAD, headers={"Prefer": "respond-async"}, status=202, answer=None)
+def runs_of(target: str, headers: dict[str, str] | None = None) -> Load:
+    return Load(target, method="POST", body=PAYLOAD, headers={"Prefer": "respond-async", **(headers or {})},
+                status=202, answer=None)
 
 
 class Runner(Postern):
@@ -93,22 +94,29 @@ def runs(stage: Stage) -> None:
         report.at_least(f"Delivered ({name}) ÷ single commits", report.ratio(delivered[name], baseline), 0.5)
 
 
+def multiply(store: Path, state: str, real: int, count: int) -> None:
+    """Copies the rows of the newest `real` runs, which are alike and in that state, until there are `count`."""
+    with opened(store) as database:
+        database.execute("PRAGMA cache_size = -200000")
+        [(last, size)] = database.execute("SELECT max(number), bytes FROM runs")
+        names = [row[1] for row in database.execute("PRAGMA table_info(runs)")]
+        copied = ", ".join(name for name in names if name not in ("number", "id"))
+        for copy in range(1, count // real):
+            database.execute(f"INSERT INTO runs (id, {copied}) SELECT printf('%08x', ?) || substr(id, 9), {copied}"
+                             " FROM runs WHERE number BETWEEN ? AND ?", (copy, last - real + 1, last))
+        database.execute("INSERT INTO requests SELECT number, digest, headers, body FROM runs, requests"
+                         " WHERE number > ?1 AND run = ?1", (last,))
+        database.execute(f"UPDATE ledger SET {state} = {state} + ?1, run_bytes = run_bytes + ?1 * ?2",
+                         (count - real, size))
+
+
 def parked_store(stage: Stage, api: Api, count: int) -> Path:
     """Parks 10,000 runs through Postern, and copies their rows until there are `count`."""
     store, real = stage.path("store"), 10_000
     runner = Runner(stage, api, store)
     runner.wait_for("parked", send(stage, runner.port, runs_of("/safe/throttled"), real))
     runner.process.stop()
-    with opened(store) as database:
-        database.execute("PRAGMA cache_size = -200000")
-        names = [row[1] for row in database.execute("PRAGMA table_info(runs)")]
-        copied = ", ".join(name for name in names if name not in ("number", "id"))
-        for copy in range(1, count // real):
-            database.execute(f"INSERT INTO runs (id, {copied}) SELECT printf('%08x', ?) || substr(id, 9), {copied}"
-                             " FROM runs WHERE number <= ?", (copy, real))
-        database.execute("INSERT INTO requests SELECT number, digest, headers, body FROM runs, requests"
-                         " WHERE number > ? AND run = 1", (real,))
-        database.execute("UPDATE ledger SET parked = parked * ?1, run_bytes = run_bytes * ?1", (count // real,))
+    multiply(store, "parked", real, count)
     return store
 
 

@@ -194,7 +194,7 @@ BEHAVIOURS = {
 
 
 class Apis:
-    """An API on each of `transports`, an issuer, the app that gets notices, and an origin that no configuration names."""
+    """An API on each of `transports`, an issuer, an app for notices, and an origin that no configuration names."""
 
     def __init__(self, history, accounts, authority, transports, seed, cleanup):
         self.calm = False  # everything succeeds from now on

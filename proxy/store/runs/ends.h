@@ -29,8 +29,7 @@ void ends_configure(const struct router *router);
 #define RETURNING_ENDED " RETURNING " RUN_HISTORY ", former_state, former_owner"
 
 /* Adds the statement's runs to `ended`, with their history and `former_state`, counts them in the ledger, and
- * returns how many they were. It runs no statement, so it may be put off with sql_take_later(), though not
- * from a job's last step. */
+ * returns how many they were. It runs no statement, so it may be put off with sql_take_later(). */
 int64_t ends_take(struct database *database, struct run_list *ended);
 
 /* ---- Ends that do ---- */
