@@ -48,6 +48,10 @@ def size(folder):
     return sum(path.stat().st_size for path in pathlib.Path(folder).iterdir())
 
 
+def find(path, marker):
+    return path.read_bytes().index(marker)
+
+
 def flip(path, offset, bit=0):
     with open(path, "r+b") as file:
         file.seek(offset)

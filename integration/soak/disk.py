@@ -43,6 +43,11 @@ class Disk:
     def mend(self):
         self.controls.fail_until = 0
 
+    def put(self, name, files):
+        """Makes a folder on an empty volume, with these bytes by name, all synced."""
+        self.volume.rmdir()
+        self._restore(self.volume, {name: files})
+
     @property
     def used(self):
         return sum(path.stat().st_size for path in self.volume.rglob("*") if path.is_file())

@@ -1,11 +1,10 @@
 """A small, mixed load of runs, and what must be true of it whatever befell Postern meanwhile."""
 
 import collections
-import contextlib
 import itertools
-import sqlite3
 
 from harness import Aborted, answer, eventually
+from harness.folder import opened
 from harness.runs import ASYNC, Run, list_runs
 
 PAGES = 3
@@ -23,6 +22,10 @@ KINDS = {
 
 def _rows(number, page):
     return [{"of": number, "page": page, "row": row} for row in range(2)]
+
+
+def _dataset(number):
+    return [row for page in range(PAGES) for row in _rows(number, page)]
 
 
 def _body(kind, number):
@@ -82,8 +85,7 @@ class Orders:
         """`excuses` are the faults that a run may have ended in."""
         self.wait_for_ends()
         assert not self._refused & set(self._arrivals), "a run that was refused was sent"
-        for number, requests in self._arrivals.items():
-            assert len(requests) == 1 or requests[0].method != "POST", f"the unsafe run {number} was sent twice"
+        self.check_arrivals()
         for number, (kind, accepted) in self.accepted.items():
             run = Run(self._postern, accepted["id"])
             assert self._postern.get(run.path).status == 200, f"the accepted run {number} is lost"
@@ -93,9 +95,32 @@ class Orders:
             else:
                 assert outcome in excuses and (outcome != "outcome_unknown" or KINDS[kind][0] == "POST"), run.show()
 
+    def check_arrivals(self):
+        for number, requests in self._arrivals.items():
+            assert len(requests) == 1 or requests[0].method != "POST", f"the unsafe run {number} was sent twice"
+            kind = requests[0].path.split("/")[1]
+            assert all(request.body == _body(kind, number) for request in requests), f"run {number} was changed"
+
+    def check_after_losses(self):
+        """Whatever a run still gives is right. Returns the ids of those that are not as they would have been."""
+        self.wait_for_ends()
+        self.check_arrivals()
+        harmed = set()
+        for number, (kind, accepted) in self.accepted.items():
+            run = Run(self._postern, accepted["id"])
+            reply = run.items() if kind == "walk" else run.response()
+            if reply.status != 200 or run.show()["state"] != "done":
+                harmed.add(run.id)
+                assert reply.status != 200 or kind != "walk", f"the walk {number} looks whole"
+            elif kind == "walk":
+                assert reply.rows() == _dataset(number)
+            else:
+                assert reply.body == _body(kind, number)[::-1]
+        return harmed
+
     def _check_done(self, run, kind, number, key):
         if kind == "walk":
-            assert run.items().rows() == [row for page in range(PAGES) for row in _rows(number, page)]
+            assert run.items().rows() == _dataset(number)
             return
         body = _body(kind, number)
         assert {(request.key, request.body) for request in self._arrivals[number]} == {(key, body)}
@@ -104,7 +129,6 @@ class Orders:
 
 def check_file(store):
     """Once Postern has stopped."""
-    path, = store.glob("*.db")
-    with contextlib.closing(sqlite3.connect(path)) as database:
+    with opened(store) as database:
         assert database.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
         assert database.execute("PRAGMA foreign_key_check").fetchall() == []

@@ -8,6 +8,7 @@
 #include "proxy/cli/options.h"
 #include "proxy/cli/rekey.h"
 #include "proxy/store/copy.h"
+#include "proxy/store/repair/repair.h"
 
 static void print_progress(struct copy_progress progress)
 {
@@ -45,6 +46,36 @@ static int copy(int argc, char **argv)
                           : parsed.exit_status;
 }
 
+static int repair_store(const char *folder)
+{
+    if (!location_is_folder((struct secret){slice_of(folder)}))
+        return usage_error("store repair", "FOLDER must be a store's folder");
+    SCOPED(buffer_release) struct buffer report = {0};
+    SCOPED(buffer_release) struct buffer error = {0};
+    if (!store_repair(folder, &report, &error)) {
+        (void)fprintf(stderr, "postern: %s\n", error.data);
+        return EXIT_FAILURE;
+    }
+    printf("%s", report.data);
+    return EXIT_SUCCESS;
+}
+
+static int repair(int argc, char **argv)
+{
+    const struct usage usage = {
+        "store repair",
+        "FOLDER",
+        .summary =
+            "Save all that can be read of a stopped Postern's damaged store, and say what is gone. The "
+            "original is kept in the folder.",
+        .examples = "  postern store repair /var/lib/postern\n",
+        .least_operands = 1,
+        .most_operands = 1,
+    };
+    struct parsed_options parsed = options_parse(&usage, argc, argv);
+    return parsed.proceed ? repair_store(parsed.operands[0]) : parsed.exit_status;
+}
+
 static const struct {
     const char *name;
     const char *operands;
@@ -53,6 +84,7 @@ static const struct {
 } commands[] = {
     {"copy", "FROM TO", "Copy a store from its folder to PostgreSQL", copy},
     {"rekey", "", "Seal everything with the first key of storeKey", rekey_command},
+    {"repair", "FOLDER", "Save what can be read of a damaged store", repair},
 };
 
 static int print_help(void)

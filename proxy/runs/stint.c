@@ -569,6 +569,9 @@ void stint_begin(const struct stored_run *run, bool may_start)
     struct stint *stint = stint_new(run);
     if (run->unopened)
         leave_unopened(stint, run->unopened);
+    else if (!run->method.length) /* as a repair of the store leaves it */
+        fail(stint, FAULT_STORE_UNAVAILABLE,
+             SLICE("The store lost this run's request, so it cannot be sent. It may have been sent before."));
     else if (!may_start || stint->route.kind != ROUTE_CALL)
         requeue(stint, run->former_due_at);
     else if (run_has_expired(&stint->pin.common->runs, run->began_at, store_now()))

@@ -10,7 +10,6 @@
 #include "proxy/store/seal/sealed.h"
 
 enum {
-    RECORD_OVERHEAD_BYTES = 96, /* about what a record's numbers and index entries take */
     STEP_RECORDS = 256,
     DROPPED_LOG_GAP_MS = 10000,
     MOST_TRIMMING_ROUNDS = 4,

@@ -5,6 +5,10 @@
 
 /* For SQL: what a sealed record is bound to, beside its time. Its number is not known until it is stored. */
 #define AUDIT_ROW "connection || '@' || tenant"
+/* About what a record's numbers and index entries take. */
+enum {
+    RECORD_OVERHEAD_BYTES = 96
+};
 
 /* Copies the record and saves it, deleting the oldest to keep within `most_bytes`. One that the store cannot
  * take is only in the log, and is counted. `tenant` may be empty. */

@@ -8,7 +8,6 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-#define RESERVE_FILE "reserve"
 #define LARGEST_RESERVE_BYTES (8 * MIB)
 
 /* What goes wrong on the way shows when the folder is opened, but only the last error names the cause. */

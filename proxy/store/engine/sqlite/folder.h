@@ -5,6 +5,7 @@
 
 #define SQLITE_FILE "postern.db"
 #define SQLITE_LOG_FILE SQLITE_FILE "-wal"
+#define RESERVE_FILE "reserve"
 /* Is there only while a repair puts it in the database's place. */
 #define REPAIRED_FILE SQLITE_FILE ".repaired"
 
