@@ -119,7 +119,8 @@ def store_sql(request, store):
     """A function that runs a statement in the `store`, and gives its rows as lines with `|` between columns. A folder's
     Postern must be stopped."""
     if is_shared(store):
-        return lambda statement: request.getfixturevalue("cluster").sql(f"SET search_path = postern; {statement}", store)
+        cluster = request.getfixturevalue("cluster")
+        return lambda statement: cluster.sql(f"SET search_path = postern; {statement}", store)
 
     def run(statement):
         with opened(store) as database:

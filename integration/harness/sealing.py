@@ -12,7 +12,8 @@ OLD, NEW, OTHER = (base64.b64encode(hashlib.sha256(name).digest()).decode() for 
 MARK = b"\xf5\0PSTN\x1a\x01"
 LARGE = "planted-large " * 15_000
 FUNCTIONS = {"all": {"connection": "api", "method": "GET", "path": "/items",
-                     "paginate": {"type": "cursor", "items": "/data", "next": "/next", "param": "after", "keep": "/sync"}}}
+                     "paginate": {"type": "cursor", "items": "/data", "next": "/next", "param": "after",
+                                  "keep": "/sync"}}}
 
 
 def key_id(key):
@@ -21,7 +22,8 @@ def key_id(key):
 
 def holds(contents, wanted):
     """As it is, or as pg_dump spells bytes in either of its formats."""
-    escaped = b"".join(b"%c" % byte if 32 <= byte < 127 else b"\\\\%03o" % byte for byte in wanted.replace(b"\\", b"\\" * 4))
+    escaped = b"".join(b"%c" % byte if 32 <= byte < 127 else b"\\\\%03o" % byte
+                       for byte in wanted.replace(b"\\", b"\\" * 4))
     return any(spelling in contents for spelling in (wanted, wanted.hex().encode(), escaped))
 
 
@@ -47,7 +49,7 @@ class Planted:
 
     def __init__(self, api, postern):
         self.postern = postern
-        api.script(answer(503, "planted-excerpt"), answer(201, "planted-answer", {"X-Note": "planted-field"}),
+        api.script(answer(503), answer(201, "planted-answer", {"X-Note": "planted-field"}),
                    answer(200, LARGE), answer(400, "planted-refusal"),
                    answer(json={"data": ["planted-row"], "next": "planted-cursor"}),
                    answer(json={"data": ["planted-last"], "next": None, "sync": "planted-kept"}))
@@ -70,8 +72,7 @@ class Planted:
 
         response = postern.get(self.small.path + "/response")
         assert (response.text, response.headers["X-Note"]) == ("planted-answer", "planted-field")
-        assert "planted-key" in text(self.small), text(self.small)
-        assert "planted-excerpt" in text(self.small, "/asks"), text(self.small, "/asks")
+        assert "planted-key" in text(self.small) and "planted-refusal" in text(self.failed, "/asks")
         assert "planted-header" in text(self.small, "/request") and text(self.small, "/request/body") == "planted-body"
         assert text(self.large, "/response") == text(self.large, "/request/body") == LARGE
         assert text(self.walk, "/items") == '"planted-row"\n"planted-last"\n' and "planted-kept" in text(self.walk)

@@ -30,13 +30,13 @@ def runs_of(target: str, headers: dict[str, str] | None = None) -> Load:
 class Runner(Postern):
     """A Postern with a store. Runs on `safe` and `unsafe` are delivered, and those on `held` meet an open circuit."""
 
-    def __init__(self, stage: Stage, api: Api, store: Path | str) -> None:
+    def __init__(self, stage: Stage, api: Api, store: Path | str, **settings: str) -> None:
         connections = {
             "safe": api.connection() | {"profile": "event", "pauseOn": [429]},
             "unsafe": api.connection(),
             "held": api.connection() | {"circuit": {"failures": 1, "openMs": 3_600_000}},
         }
-        super().__init__(stage, {"connections": connections, "store": str(store)})
+        super().__init__(stage, {"connections": connections, "store": str(store), **settings})
         self.stage = stage
 
     def open_circuit(self) -> "Runner":

@@ -123,7 +123,8 @@ def test_connections_with_the_same_configured_token_refresh_in_turn(scene, poste
     assert scene.sent() == ["first", "second"]
 
 
-@pytest.mark.parametrize("days, named, sent", [(89, "other", "second"), (91, "other", "first"), (91, "first", "second")])
+@pytest.mark.parametrize("days, named, sent",
+                         [(89, "other", "second"), (91, "other", "first"), (91, "first", "second")])
 def test_it_is_erased_90_days_after_it_was_last_named(scene, postern, store_sql, days, named, sent):
     scene.refresh(refresh_token="second")
     postern.stop()

@@ -25,8 +25,8 @@ def fails(result, status=1):
 
 
 @pytest.mark.parametrize("running", [True, False], ids=["running", "stopped"])
-def test_plain_values_and_those_of_an_old_key_are_sealed_and_leave_no_trace(api, postern, store, store_contents, store_sql,
-                                                                            running):
+def test_plain_values_and_those_of_an_old_key_are_sealed_and_leave_no_trace(api, postern, store, store_contents,
+                                                                            store_sql, running):
     plain = Planted(api, postern.start(store=store, functions=FUNCTIONS))
     gone = submit(postern, body="planted-and-deleted " * 5000)
     gone.end()
@@ -92,9 +92,11 @@ def test_a_value_that_does_not_open_is_reported_and_left(api, postern, store, st
 
 def test_it_refuses_what_it_cannot_finish(api, postern, store):
     assert "sets no \"storeKey\"" in fails(rekey(postern.configure(store=store)), 2)
-    assert ("it is empty" if is_shared(store) else "There is no store") in fails(rekey(postern.configure(store=store, storeKey=NEW)))
+    postern.configure(store=store, storeKey=NEW)
+    assert ("it is empty" if is_shared(store) else "There is no store") in fails(rekey(postern))
     submit(postern.start(store=store, storeKey=OLD)).end()
-    assert f"still seals with the key {key_id(OLD)}" in fails(rekey(postern.configure(store=store, storeKey=[NEW, OLD])))
+    postern.configure(store=store, storeKey=[NEW, OLD])
+    assert f"still seals with the key {key_id(OLD)}" in fails(rekey(postern))
     postern.stop()
     assert f"sealed with the key {key_id(OLD)}" in fails(rekey(postern.configure(store=store, storeKey=NEW)))
 
@@ -135,15 +137,16 @@ def test_replicas_change_their_key_in_two_rollouts(api, make_postern, cluster, s
 
 
 @pytest.mark.full
-def test_it_waits_for_a_locked_row_without_holding_others_and_may_be_killed(api, postern, cluster, shared_store, cleanup):
+def test_it_waits_for_a_locked_row_and_may_be_killed(api, postern, cluster, shared_store, cleanup):
     planted = Planted(api, postern.start(store=shared_store, storeKey=OLD, functions=FUNCTIONS))
     postern.stop()
     postern.start(store=shared_store, storeKey=[NEW, OLD])
-    holder = cleanup.enter_context(subprocess.Popen(cluster.psql(shared_store), stdin=subprocess.PIPE, stdout=subprocess.PIPE,
-                                                    text=True))
+    holder = cleanup.enter_context(subprocess.Popen(cluster.psql(shared_store), stdin=subprocess.PIPE,
+                                                    stdout=subprocess.PIPE, text=True))
     print("BEGIN; SELECT run FROM postern.requests WHERE run = 1 FOR UPDATE;", file=holder.stdin, flush=True)
     assert holder.stdout.readline() == "1\n"
-    with subprocess.Popen([BINARY, "store", "rekey", "--config", postern.config_path], stderr=subprocess.PIPE, text=True) as command:
+    with subprocess.Popen([BINARY, "store", "rekey", "--config", postern.config_path], stderr=subprocess.PIPE,
+                          text=True) as command:
         progress = command.stderr.readline()
         command.kill()
     assert "now at requests" in progress

@@ -1,12 +1,15 @@
 """With `storeKey` the store gives nothing away, and what does not open is neither sent nor lost."""
 
 import base64
+import hmac
 import os
 import re
 
 import pytest
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from harness import answer, run_postern, stall
+from harness.folder import opened
 from harness.metrics import Metrics
 from harness.postern import ROOT
 from harness.runs import list_runs, submit
@@ -22,6 +25,17 @@ def test_what_was_planted_is_found_only_without_a_key(api, postern, store, store
     assert holds_sealed(store_contents(), OLD) == bool(key)
     assert not holds(store_contents(), base64.b64decode(OLD)) and not holds(store_contents(), OLD.encode())
     planted.check(postern.restart())
+
+
+def test_a_sealed_value_has_the_form_that_later_releases_must_open(api, postern, tmp_path):
+    run = submit(postern.start(store=tmp_path / "data", storeKey=OLD), body="the body")
+    postern.stop()
+    with opened(tmp_path / "data") as database:
+        [[value]] = database.execute("SELECT body FROM requests")
+    subkey = hmac.digest(base64.b64decode(OLD), value[:26], "sha256")
+    assert value[:14] == MARK + bytes.fromhex(key_id(OLD))
+    spot = bytes(16) + b"body\0" + run.id.encode()
+    assert AESGCM(subkey).decrypt(value[18:30], value[46:] + value[30:46], spot) == b"the body"
 
 
 def test_every_column_of_bytes_is_known_to_rekey_or_is_known_to_need_no_seal():
@@ -87,7 +101,8 @@ def test_an_answer_or_audit_record_that_was_moved_is_not_shown(api, postern, sto
     assert [record["connection"] for record in postern.get("/_audit").rows()] == ["b"]
 
 
-@pytest.mark.parametrize("keys, has", [({}, "is not set"), ({"storeKey": [NEW, OTHER]}, f"has {key_id(NEW)}, {key_id(OTHER)}")],
+@pytest.mark.parametrize("keys, has", [({}, "is not set"),
+                                       ({"storeKey": [NEW, OTHER]}, f"has {key_id(NEW)}, {key_id(OTHER)}")],
                          ids=["none", "wrong"])
 def test_a_missing_key_stops_the_start_and_changes_nothing(postern, api, store, store_contents, keys, has):
     def contents():

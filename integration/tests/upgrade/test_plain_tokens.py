@@ -13,7 +13,8 @@ pytestmark = [pytest.mark.transports("http1"), pytest.mark.full]
 def settings(api, issuer, store):
     api.always(issuer.guard())
     return lambda **tokens: {"store": store, "connections": {
-        name: api.connection(auth=issuer.auth(grant="refresh_token", refreshToken=token)) for name, token in tokens.items()}}
+        name: api.connection(auth=issuer.auth(grant="refresh_token", refreshToken=token))
+        for name, token in tokens.items()}}
 
 
 def refresh(postern, issuer, connection, successor=None):
