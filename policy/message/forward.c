@@ -66,6 +66,17 @@ bool forward_replaces(const struct route *route, const struct header *header)
            (route->function && headers_find(&route->function->headers, header->name));
 }
 
+/* What a service's client adds to every request was not meant for whatever host a tenant chose. */
+static bool is_withheld(const struct route *route, const struct header *header)
+{
+    if (forward_replaces(route, header))
+        return true;
+    return connection_goes_anywhere(route->connection) &&
+           (slice_equals_caseless(header->name, SLICE("Authorization")) ||
+            slice_equals_caseless(header->name, SLICE("Cookie")) ||
+            slice_equals_caseless(header->name, SLICE("baggage")));
+}
+
 struct headers forward_headers(const struct headers *received, const struct route *route, bool run,
                                bool *has_own, struct arena *arena)
 {
@@ -77,7 +88,7 @@ struct headers forward_headers(const struct headers *received, const struct rout
     HEADERS_FOREACH (header, received) {
         struct slice value = header->value;
         *has_own |= header->kind == HEADER_POSTERN;
-        if (header_is_posterns(header->kind) || is_listed(&listed, header) || forward_replaces(route, header))
+        if (header_is_posterns(header->kind) || is_listed(&listed, header) || is_withheld(route, header))
             continue;
         if (prefers_run && value.length && header->kind == HEADER_PREFER) {
             value =
@@ -124,7 +135,7 @@ struct headers forward_ask_headers(const struct headers *forwarded, const struct
     headers_reserve(&headers, arena, forwarded->count + route->connection->headers.count + 2);
     /* A run's fields were chosen under the configuration of the day it was accepted. */
     HEADERS_FOREACH (header, forwarded)
-        if (!forward_replaces(route, header) &&
+        if (!is_withheld(route, header) &&
             !(json_body && slice_starts_with_caseless(header->name, SLICE("Content-"))))
             headers_append(&headers, arena, *header);
     add_configured(&headers, &route->connection->headers, functions, route, arena);

@@ -30,6 +30,14 @@ static const char *read_not_before(struct slice value, struct own_headers *own)
     return own->delay.given ? "given once" : delay_read(value, own->read_at, &own->delay);
 }
 
+/* Routing has judged the id by now. */
+static const char *read_tenant(struct slice value, struct own_headers *own)
+{
+    bool is_repeated = own->tenant.data != NULL;
+    own->tenant = value;
+    return is_repeated ? "given once" : NULL;
+}
+
 /* Without PREFIX. */
 static const struct own_header {
     const char *name;
@@ -39,6 +47,7 @@ static const struct own_header {
 } known[] = {
     {"Token"}, /* see access.h */
     {"Timeout-Ms", read_timeout},
+    {"Tenant", read_tenant},
     {"Order", read_order, .is_of_runs = true},
     {"Not-Before", read_not_before, .is_of_runs = true},
     {"Attempts", .is_of_responses = true},
@@ -94,4 +103,12 @@ struct fault own_headers_read(const struct headers *headers, struct own_headers 
             return fault_make(arena, FAULT_BAD_REQUEST, PREFIX "%s must be %s.", row->name, allowed);
     }
     return (struct fault){0};
+}
+
+struct slice own_headers_tenant(const struct headers *headers)
+{
+    HEADERS_FOREACH (header, headers)
+        if (header->kind == HEADER_POSTERN && slice_equals_caseless(header->name, SLICE(PREFIX "Tenant")))
+            return header->value.length ? header->value : SLICE("");
+    return (struct slice){0};
 }

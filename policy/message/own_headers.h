@@ -12,6 +12,7 @@ struct own_headers {
     wall_ms read_at;
 
     span_ms timeout_ms;
+    struct slice tenant;
     struct slice order;
     struct delay delay;
 };
@@ -19,3 +20,5 @@ struct own_headers {
 /* Returns a `bad_request`, or FAULT_NONE. */
 MUST_USE struct fault own_headers_read(const struct headers *headers, struct own_headers *own,
                                        struct arena *arena);
+/* Postern-Tenant alone, which routing needs first. Its `data` is NULL if there is none. */
+struct slice own_headers_tenant(const struct headers *headers);

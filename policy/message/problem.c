@@ -10,6 +10,8 @@ static void write_particulars(const struct fault *fault, wall_ms now, struct buf
 {
     if (fault->connection.length) {
         json_write_text(body, "connection", fault->connection);
+        if (fault->tenant.length)
+            json_write_text(body, "tenant", fault->tenant);
         json_write_integer(body, "attempts", fault->attempts);
     }
     if (fault->retry_in_ms > 0)

@@ -69,7 +69,7 @@ static struct headers lasting_query(const struct route *route, struct arena *are
 struct slice bookmark_make(const struct route *route, struct slice api_target, struct arena *arena)
 {
     struct slice target = target_without(api_target, &route->connection->query, arena);
-    target = convert_query(route, target, hide, arena);
+    target = convert_query(route, target_without(target, &route->connection->base_query, arena), hide, arena);
     struct slice rest;
     return path_under(target, base_path(route), &rest) ? ARENA_JOIN(arena, BASE_PATH_MARK, rest) : target;
 }
@@ -82,7 +82,7 @@ struct slice bookmark_api_target(const struct route *route, struct slice bookmar
     if (!slice_starts_with(target, SLICE("/"))) /* `baseUrl` has lost its path since */
         target = ARENA_JOIN(arena, SLICE("/"), target);
     struct headers lasting = lasting_query(route, arena);
-    return target_with(target, &lasting, arena);
+    return target_with(route_add_base_query(route->connection, target, arena), &lasting, arena);
 }
 
 bool is_bookmark(struct slice text)

@@ -27,6 +27,7 @@ const char *route_resolve(const struct route *route, struct slice api_target, st
 
 struct slice route_hide_query(const struct route *route, struct slice target, struct arena *arena)
 {
+    target = target_without(target, &route->connection->base_query, arena);
     target = target_without(target, &route->connection->query, arena);
     return route->function ? target_without(target, &route->function->query_credentials, arena) : target;
 }

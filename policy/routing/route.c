@@ -4,6 +4,7 @@
 #include "policy/routing/path.h"
 #include "policy/routing/query.h"
 #include "policy/routing/router.h"
+#include "policy/settings/tenant.h"
 
 enum {
     QUOTED_BYTES = 100 /* the most that a fault repeats of a name that a caller gave */
@@ -79,14 +80,69 @@ static bool is_in_reach(const struct lookup *lookup, struct slice connection)
 
 #define OUT_OF_REACH "This listener is the connection \"%.*s\"'s own, and "
 
-/* How this caller would reach `connection` without a function. */
+/* How this caller would reach `connection` without a function, and before any tenant is named. */
 static struct slice caller_base_of(const struct lookup *lookup, const struct connection_settings *connection)
 {
     if (lookup->origin.length)
         return ARENA_JOIN(lookup->arena, SLICE("http://"), connection->name);
-    if (lookup->request->own_connection.length)
+    if (lookup->request->own_connection.length || connection->tenants)
         return SLICE("");
     return ARENA_JOIN(lookup->arena, SLICE("/"), connection->name);
+}
+
+/* Takes "@acme" off `name`, and returns the id. Its `data` is NULL if there is no "@". */
+static struct slice cut_tenant(struct slice *name)
+{
+    size_t at = slice_find(*name, '@');
+    struct slice id = at < name->length ? slice_skip(*name, at + 1) : (struct slice){0};
+    *name = slice_take(*name, at);
+    return id;
+}
+
+/* Gives a call its tenant, from the path or the header. A URL that is rewritten for the caller names it in
+ * the path, so that it leads to the same tenant whoever follows it. */
+static struct route for_tenant(const struct lookup *lookup, struct route call, struct slice in_path)
+{
+    struct slice in_header = lookup->request->tenant;
+    struct slice id = in_path.data ? in_path : in_header;
+    const char *name = call.connection->name.data;
+    if (!call.connection->tenants)
+        return id.data
+                   ? REFUSE(lookup->arena, FAULT_BAD_REQUEST,
+                            "The call names a tenant, but the connection \"%s\" has no \"tenants\".", name)
+                   : call;
+    if (!id.data)
+        return REFUSE(lookup->arena, FAULT_BAD_REQUEST,
+                      "The connection \"%s\" has tenants: name one with the header Postern-Tenant, or as in "
+                      "/%s@ID/PATH and /_fn/NAME@ID.",
+                      name, name);
+    if (!tenant_id_is_valid(id))
+        return REFUSE(lookup->arena, FAULT_BAD_REQUEST, "A tenant's id is " TENANT_ID_RULE ".");
+    if (in_header.data && !slice_equals(in_header, id))
+        return REFUSE(lookup->arena, FAULT_BAD_REQUEST,
+                      "The path and Postern-Tenant name different tenants.");
+    call.tenant = id;
+    call.caller_base =
+        ARENA_JOIN(lookup->arena, call.caller_base, SLICE("/"), call.connection->name, SLICE("@"), id);
+    return call;
+}
+
+/* In every form, a call to a connection with tenants may begin with "/shop@acme". */
+static struct route call_by_path(const struct lookup *lookup, const struct connection_settings *connection,
+                                 struct slice target, struct slice caller_base)
+{
+    struct slice id = {0};
+    if (connection->tenants) {
+        struct slice rest = slice_skip(target_path(target), 1);
+        struct slice name = slice_cut(&rest, '/');
+        id = cut_tenant(&name);
+        if (id.data && slice_equals(name, connection->name))
+            target = slice_skip(target, name.length + id.length + strlen("/@"));
+        else
+            id = (struct slice){0};
+    }
+    return for_tenant(
+        lookup, ordinary_call(lookup->router, connection, lookup->request->method, target, caller_base), id);
 }
 
 /* RFC 9110, 9.2.1. This is stricter than being safe to repeat: a DELETE is that too. */
@@ -106,6 +162,7 @@ static struct route by_function(const struct lookup *lookup, struct slice rest)
 {
     const struct route_request *request = lookup->request;
     struct slice name = slice_skip(target_path(rest), 1);
+    struct slice tenant = cut_tenant(&name);
     const struct function_settings *function = settings_function(lookup->router->settings, name);
     if (request->own_connection.length && !(function && is_in_reach(lookup, function->connection->name)))
         return REFUSE(lookup->arena, FAULT_UNKNOWN_FUNCTION,
@@ -122,7 +179,9 @@ static struct route by_function(const struct lookup *lookup, struct slice rest)
     struct fault fault = function_target(function, rest, &target, lookup->arena);
     if (fault.code != FAULT_NONE)
         return (struct route){.kind = ROUTE_REFUSED, .fault = fault};
-    return named_call(function, function->method, target, caller_base_of(lookup, function->connection));
+    return for_tenant(
+        lookup, named_call(function, function->method, target, caller_base_of(lookup, function->connection)),
+        tenant);
 }
 
 static struct route by_host(const struct lookup *lookup)
@@ -139,18 +198,31 @@ static struct route by_host(const struct lookup *lookup)
                       match.tied ? "More than one connection has" : "No connection has this name or",
                       QUOTED(lookup->authority));
     struct slice caller_base = {lookup->origin.data, lookup->origin.length + match.base_path.length};
-    return ordinary_call(lookup->router, match.connection, lookup->request->method,
-                         slice_skip(lookup->target, match.base_path.length), caller_base);
+    return call_by_path(lookup, match.connection, slice_skip(lookup->target, match.base_path.length),
+                        caller_base);
 }
 
-/* `base_length` bytes at the start of the target stand for `baseUrl`. */
-static struct route by_name(const struct lookup *lookup, struct slice name, size_t base_length)
+static struct route by_listener(const struct lookup *lookup)
 {
+    struct slice name = lookup->request->own_connection;
+    const struct connection_settings *connection = settings_connection(lookup->router->settings, name);
+    return connection ? call_by_path(lookup, connection, lookup->target, SLICE(""))
+                      : unknown_connection(name, lookup->arena);
+}
+
+static struct route by_name(const struct lookup *lookup)
+{
+    struct slice rest = slice_skip(target_path(lookup->target), 1);
+    struct slice name = slice_cut(&rest, '/');
+    struct slice base = slice_take(lookup->target, 1 + name.length);
+    struct slice tenant = cut_tenant(&name);
     const struct connection_settings *connection = settings_connection(lookup->router->settings, name);
     if (!connection)
         return unknown_connection(name, lookup->arena);
-    return ordinary_call(lookup->router, connection, lookup->request->method,
-                         slice_skip(lookup->target, base_length), slice_take(lookup->target, base_length));
+    struct route call =
+        ordinary_call(lookup->router, connection, lookup->request->method,
+                      slice_skip(lookup->target, base.length), connection->tenants ? SLICE("") : base);
+    return for_tenant(lookup, call, tenant);
 }
 
 static struct route dispatch(const struct lookup *lookup)
@@ -163,13 +235,11 @@ static struct route dispatch(const struct lookup *lookup)
         return (struct route){.kind = ROUTE_RUNS, .method = method, .target = rest};
     if (path_under(lookup->target, SLICE("/_audit"), &rest))
         return (struct route){.kind = ROUTE_AUDIT, .method = method, .target = rest};
+    if (path_under(lookup->target, SLICE("/_tenants"), &rest))
+        return (struct route){.kind = ROUTE_TENANTS, .method = method, .target = rest};
     if (lookup->origin.length)
         return by_host(lookup);
-    if (lookup->request->own_connection.length)
-        return by_name(lookup, lookup->request->own_connection, 0);
-    rest = slice_skip(target_path(lookup->target), 1);
-    struct slice name = slice_cut(&rest, '/');
-    return by_name(lookup, name, 1 + name.length);
+    return lookup->request->own_connection.length ? by_listener(lookup) : by_name(lookup);
 }
 
 /* Splits a target in absolute form (RFC 9112, 3.2.2). A URL parser would not leave its path as it was sent.
@@ -261,17 +331,36 @@ struct route route_restore(const struct router *router, struct slice connection,
     return named_call(named, method, target, (struct slice){0});
 }
 
+/* A client that is given a base URL cannot ask for less than "/", and a webhook's URL must be met exactly. */
+static struct slice own_target(const struct route *route)
+{
+    const struct tenants_settings *tenants = route->connection->tenants;
+    bool has_no_path = tenants && tenants->supply_base_url && target_path(route->target).length == 1;
+    return slice_skip(route->target, has_no_path);
+}
+
 struct slice route_api_target(const struct route *route, struct arena *arena)
 {
     struct slice base = route->connection->base_url.path;
-    if (slice_starts_with(route->target, SLICE("/")))
+    struct slice own = own_target(route);
+    if (slice_starts_with(own, SLICE("/")))
         base = path_without_final_slash(base);
-    struct slice target = route_add_query(route->connection, ARENA_JOIN(arena, base, route->target), arena);
+    struct slice target = route_add_query(route->connection, ARENA_JOIN(arena, base, own), arena);
     return route->function ? target_with(target, &route->function->query, arena) : target;
+}
+
+struct slice route_add_base_query(const struct connection_settings *connection, struct slice api_target,
+                                  struct arena *arena)
+{
+    if (!connection->base_query.count)
+        return api_target;
+    struct slice others = target_query(target_without(api_target, &connection->base_query, arena));
+    return ARENA_JOIN(arena, target_path(api_target), SLICE("?"), connection->base_url.query,
+                      others.length ? SLICE("&") : SLICE(""), others);
 }
 
 struct slice route_add_query(const struct connection_settings *connection, struct slice api_target,
                              struct arena *arena)
 {
-    return target_with(api_target, &connection->query, arena);
+    return target_with(route_add_base_query(connection, api_target, arena), &connection->query, arena);
 }

@@ -63,6 +63,9 @@ struct slice route_api_target(const struct route *route, struct arena *arena);
 /* `api_target`, which an API named as its next page, with the connection's `query` put in. */
 struct slice route_add_query(const struct connection_settings *connection, struct slice api_target,
                              struct arena *arena);
+/* The same with only the query of a tenant's URL, which goes first, as it was written. */
+struct slice route_add_base_query(const struct connection_settings *connection, struct slice api_target,
+                                  struct arena *arena);
 
 /* A target or URL that the API wrote, without the connection's `query` or the function's credentials. */
 struct slice route_hide_query(const struct route *route, struct slice target, struct arena *arena);

@@ -33,6 +33,8 @@ static void index_connection(struct router *router, const struct connection_sett
     SCOPED(arena_release) struct arena scratch = {0};
     const struct url *url = &connection->base_url;
     trie_put(trie_grow(&router->names, NULL, lower_case(connection->name, &scratch)), connection);
+    if (!url->host.length) /* each tenant has its own */
+        return;
     index_port(&router->hosts, connection, arena_format(&scratch, "%d", url->port));
     index_port(&router->hosts, connection, ANY_PORT);
     if (slice_equals(url->authority, url->host))

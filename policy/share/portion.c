@@ -30,6 +30,11 @@ int64_t portion_room(const struct commons *commons, const struct portion *portio
     return GREATER(within_half, weighted);
 }
 
+bool portion_has_room(const struct commons *commons, const struct portion *portion, bool alone)
+{
+    return alone ? commons->used < commons->size : portion_room(commons, portion) > 0;
+}
+
 static void count(struct commons *commons, struct portion *portion, int64_t change)
 {
     if (portion->repute != REPUTE_SOUND) {

@@ -34,6 +34,8 @@ struct portion {
 /* The most that the holder may take now. It is never more than is free, and if any is free, it is not 0
  * for a holder that has nothing. */
 int64_t portion_room(const struct commons *commons, const struct portion *portion);
+/* Whether it may take one more. A holder that is `alone` has nobody to leave room for. */
+bool portion_has_room(const struct commons *commons, const struct portion *portion, bool alone);
 /* These only keep count: a holder may be made to take more than it has room for. */
 void portion_take(struct commons *commons, struct portion *portion, int64_t amount);
 void portion_give_back(struct commons *commons, struct portion *portion, int64_t amount);

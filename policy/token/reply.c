@@ -110,6 +110,8 @@ struct token_reply token_reply_read(int status, struct slice body, const struct 
     /* GitHub and Slack refuse with a 200. */
     if (!status_is_success(status) || (field_of(json, "error") && !field_of(json, "access_token"))) {
         reply.problem = describe_refusal(status, json, secrets, secret_count, arena);
+        reply.grant_is_invalid = status != 429 && !status_is_server_error(status) &&
+                                 slice_equals(text_of(field_of(json, "error")), SLICE("invalid_grant"));
         return reply;
     }
     const char *flaw = too_large ? "is larger than 256 KiB" : "holds a NUL";

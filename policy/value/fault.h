@@ -69,6 +69,7 @@ struct fault {
     int status;          /* in place of the code's usual one */
     struct slice detail; /* one sentence that names the cause, and never a credential */
     struct slice connection;
+    struct slice tenant;
     int attempts;
     span_ms retry_in_ms;
     int upstream_status;

@@ -133,7 +133,7 @@ static struct slice take_token(struct credentials *credentials, const struct fet
 static void warn(const struct credentials *credentials, const char *event, struct slice message)
 {
     cJSON *fields = cJSON_CreateObject();
-    json_add_text(fields, "connection", credentials->connection);
+    log_add_connection(fields, credentials->connection);
     json_add_text(fields, "message", message);
     log_event(LOG_LEVEL_WARNING, event, fields);
 }
@@ -146,7 +146,8 @@ static void on_fetched(struct fetch *fetch, const struct fetch_result *result)
         return;
     }
     brakes_note_reply(&credentials->brakes, &result->met, loop_now());
-    struct credentials_result told = {.detail = take_token(credentials, result)};
+    struct credentials_result told = {.detail = take_token(credentials, result),
+                                      .is_revoked = result->is_revoked};
     told.ready = told.detail.length == 0;
     if (credentials->owners)
         count_token_fetch(credentials->counters, told.ready);
@@ -260,7 +261,7 @@ static struct origin *issuer_origin(const struct connection_settings *settings)
 static struct credentials *make(const struct connection_settings *settings, struct origin *issuer)
 {
     struct credentials *credentials = NEW(struct credentials);
-    credentials->connection = arena_copy(&credentials->arena, settings->name);
+    credentials->connection = arena_copy(&credentials->arena, settings->part.name);
     credentials->auth = client_copy(&settings->auth, &credentials->arena);
     credentials->fetch =
         (struct fetch){.issuer = {&credentials->auth, issuer}, .done = on_fetched, .overdue = on_overdue};

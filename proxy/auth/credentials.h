@@ -33,6 +33,7 @@ struct credentials_result {
      * asked for. Zeroed if a file is merely unchanged. */
     struct outcome outcome;
     struct slice detail; /* valid during the callback */
+    bool is_revoked;     /* the issuer has refused the refresh token for good */
 };
 
 /* One call's wait. Embed it, zeroed, in its owner. */

@@ -56,6 +56,7 @@ static struct fetch_result result_of(struct fetch *fetch, const struct token_res
     const struct token_reply *reply = &replied->reply;
     struct fetch_result result = {
         .access_token = reply->access_token, .problem = reply->problem, .met = replied->met};
+    result.is_revoked = fetch->chain && reply->grant_is_invalid;
     if (!reply->problem.length)
         result.life = token_life(reply->expiry, replied->arrival, &fetch->trial_ms);
     return result;

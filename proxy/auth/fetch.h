@@ -14,6 +14,7 @@ struct fetch_result {
     struct token_life life;
     struct slice problem;
     struct outcome met; /* by the token request */
+    bool is_revoked;    /* the issuer has refused the refresh token for good */
 };
 
 /* What stands in for a token request while `wait_ms` is left of a wait that the issuer named. */

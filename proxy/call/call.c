@@ -13,6 +13,7 @@
 #include "proxy/call/excerpt.h"
 #include "proxy/call/judging.h"
 #include "proxy/call/passage.h"
+#include "proxy/call/tenant.h"
 #include "proxy/io/random.h"
 
 /* An answer of a declared length up to this is held until it is whole, so that a cut one can be repeated. */
@@ -483,6 +484,13 @@ static void on_token(struct credentials_waiter *waiter, const struct credentials
     }
     drop_ask(call);
     met(call, &result->outcome, result->detail);
+    if (result->is_revoked)
+        tenant_suspend(call->connection,
+                       SLICE("The issuer refused the tenant's refresh token (invalid_grant)."));
+    if (connection_is_superseded(call->connection)) {
+        go_on(call, STEP_AUTHORIZE);
+        return;
+    }
     /* Unlike an API, the issuer is not asked before its wait is over, so a shorter one would be in vain. */
     span_ms wait_ms = result->outcome.asked_wait_ms;
     go_on(call, wait_ms > call->policy->retry.max_ms
@@ -490,8 +498,23 @@ static void on_token(struct credentials_waiter *waiter, const struct credentials
                     : STEP_JUDGE);
 }
 
+/* Each ask uses the tenant's values of its moment. A run starts over for that. */
+static enum step follow_tenant(struct call *call)
+{
+    if (call->manner->follows_reloads)
+        return hold(call, 0);
+    struct fault fault = call_follow_tenant(&call->request, &call->result.api_target, &call->arena);
+    if (fault.code)
+        return end_in_fault(call, fault);
+    call->connection = call->request.pin.connection;
+    call->result.route = call->request.route;
+    return STEP_AUTHORIZE;
+}
+
 static enum step step_authorize(struct call *call)
 {
+    if (connection_is_superseded(call->connection))
+        return follow_tenant(call);
     struct credentials *credentials = call->connection->credentials;
     if (!credentials || credentials_current(credentials).value.revealed.length)
         return STEP_QUEUE;
@@ -655,7 +678,8 @@ static enum step step_send(struct call *call)
     assert(call->ask && !call->ask->exchange);
     if (!may_send(call))
         return STEP_STAND_DOWN;
-    if (call->connection->credentials && !attach_authorization(call))
+    if (connection_is_superseded(call->connection) ||
+        (call->connection->credentials && !attach_authorization(call)))
         return STEP_AUTHORIZE;
     return STEP_ASK;
 }
@@ -1196,6 +1220,7 @@ static enum step step_end(struct call *call)
         &call->attempts.last, result->fault.upstream_status ? ANSWER_UNEXPECTED : ANSWER_HEEDED);
     result->leaves_doubt = attempts_leave_doubt(&call->attempts);
     result->fault.connection = call->connection->settings->name;
+    result->fault.tenant = call->connection->settings->tenant.id;
     result->fault.attempts = result->progress.attempts;
     result->fault.outcome_unknown = call->attempts.outcome_unknown;
     result->fault.unsafe = !call->safe;
@@ -1233,7 +1258,7 @@ struct observed call_observed(const struct call_request *request)
     return (struct observed){
         .counters = request->pin.connection->state->counters,
         .id = request->id,
-        .connection = route->connection->name,
+        .subject = {route->connection->name, route->tenant, route->connection->tenant.number},
         .method = route->method,
         .target = route->target,
         .key = request->key,
@@ -1269,6 +1294,7 @@ struct call *call_start(const struct call_request *request, const struct call_ev
     call->owner = owner;
     call->connection = pin_retain(request->pin).connection;
     call->policy = route->policy;
+    call->result.route = route;
     call->safe = retry_is_still_safe(route->policy, route->method, request->key_age_ms);
     call->started = loop_now();
     conduct_begin(&call->connection->state->conduct, call->started);

@@ -61,6 +61,7 @@ enum call_ending {
 struct call_result {
     enum call_ending ending;
     struct fault fault;
+    const struct route *route; /* the request's, or a copy if its tenant has been changed since */
     struct slice api_target;
     /* The last ask's answer, whatever the ending; for a run, else an earlier ask's. Without hop-by-hop
      * fields. */

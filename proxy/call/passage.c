@@ -40,7 +40,7 @@ static void note_cause(struct buffer *cause, const struct outcome *last, struct 
 static void announce(const struct connection *connection, enum circuit_change change)
 {
     cJSON *fields = cJSON_CreateObject();
-    json_add_text(fields, "connection", connection->settings->name);
+    log_add_connection(fields, connection->settings->part.name);
     if (change == CIRCUIT_RECOVERED) {
         log_event(LOG_LEVEL_INFO, "circuit_closed", fields);
         return;

@@ -222,3 +222,10 @@ void log_out_of_memory(void)
                                 : SLICE("{\"level\":\"error\",\"event\":\"out_of_memory\"}\n"));
     _exit(1);
 }
+
+void log_add_connection(cJSON *fields, struct slice name)
+{
+    json_add_text(fields, "connection", slice_cut(&name, '@'));
+    if (name.length)
+        json_add_text(fields, "tenant", name);
+}

@@ -26,3 +26,6 @@ uint64_t log_dropped_lines(void);
 
 /* Says so without allocating, and exits with 1. For memory_on_exhaustion(). */
 _Noreturn void log_out_of_memory(void);
+
+/* Adds `connection` to an event's fields and, for a name such as "shop@acme", `tenant`. */
+void log_add_connection(cJSON *fields, struct slice name);

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "policy/settings/tenant.h"
 #include "policy/value/map.h"
 #include "policy/value/memory.h"
 #include "proxy/io/log.h"
@@ -10,15 +11,16 @@
 /* The first of a second's records, which stands for them all. */
 struct shared_record {
     struct map_entry entry;
-    struct buffer connection;
+    struct buffer name; /* "shop", or "shop@acme" */
+    int64_t tenant_number;
     enum fault_code fault;
     struct buffer members;
     int64_t count;
     struct timer second;
 };
 
-static void (*store_record)(struct slice connection, wall_ms at, struct slice line);
-static struct map shared_records[FAULT_CODES]; /* each by connection */
+static void (*store_record)(struct audit_subject subject, wall_ms at, struct slice line);
+static struct map shared_records[FAULT_CODES]; /* each by name */
 
 void audit_describe_ask(struct buffer *out, const struct ask_record *ask)
 {
@@ -34,7 +36,9 @@ void audit_describe_ask(struct buffer *out, const struct ask_record *ask)
 
 static void write_call(struct buffer *out, const struct audit_record *record)
 {
-    json_write_text(out, "connection", record->connection);
+    json_write_text(out, "connection", record->subject.connection);
+    if (record->subject.tenant.length)
+        json_write_text(out, "tenant", record->subject.tenant);
     json_write_text(out, "method", record->method);
     json_write_text(out, "path", record->path);
     if (record->fault != FAULT_NONE)
@@ -62,7 +66,7 @@ static void write_record(struct buffer *out, const struct audit_record *record)
     buffer_append(out, SLICE("]"));
 }
 
-static void store(struct slice connection, struct slice members)
+static void store(struct audit_subject subject, struct slice members)
 {
     wall_ms at = wall_now();
     SCOPED(buffer_release) struct buffer line = {0};
@@ -70,21 +74,28 @@ static void store(struct slice connection, struct slice members)
     buffer_append(&line, members);
     json_write_time(&line, "at", at);
     buffer_append(&line, SLICE("}"));
-    store_record(connection, at, buffer_slice(&line));
+    store_record(subject, at, buffer_slice(&line));
 }
 
-static void publish(struct slice connection, struct slice members)
+static void publish(struct audit_subject subject, struct slice members)
 {
     if (store_record)
-        store(connection, members);
+        store(subject, members);
     log_members(LOG_LEVEL_WARNING, "audit", members);
+}
+
+/* The record of a tenant that does not exist is its connection's. */
+static struct audit_subject subject_of(const struct audit_record *record)
+{
+    return record->fault == FAULT_UNKNOWN_TENANT ? (struct audit_subject){record->subject.connection}
+                                                 : record->subject;
 }
 
 void audit_write(const struct audit_record *record)
 {
     SCOPED(buffer_release) struct buffer members = {0};
     write_record(&members, record);
-    publish(record->connection, buffer_slice(&members));
+    publish(subject_of(record), buffer_slice(&members));
 }
 
 static void publish_shared(struct timer *timer)
@@ -93,29 +104,41 @@ static void publish_shared(struct timer *timer)
     timer_stop(timer);
     map_remove(&shared_records[shared->fault], &shared->entry);
     json_write_integer(&shared->members, "count", shared->count);
-    publish(buffer_slice(&shared->connection), buffer_slice(&shared->members));
-    buffer_release(&shared->connection);
+    struct slice tenant = buffer_slice(&shared->name);
+    struct slice connection = slice_cut(&tenant, '@');
+    publish((struct audit_subject){connection, tenant, shared->tenant_number},
+            buffer_slice(&shared->members));
+    buffer_release(&shared->name);
     buffer_release(&shared->members);
     free(shared);
 }
 
-static struct shared_record *begin_shared(const struct audit_record *record)
+static struct shared_record *begin_shared(const struct audit_record *record, struct slice name)
 {
     struct shared_record *shared = NEW(struct shared_record);
-    buffer_append(&shared->connection, record->connection);
+    buffer_append(&shared->name, name);
+    shared->tenant_number = subject_of(record).tenant_number;
     write_record(&shared->members, record);
     shared->fault = record->fault;
-    map_add(&shared_records[shared->fault], &shared->entry, buffer_slice(&shared->connection));
+    map_add(&shared_records[shared->fault], &shared->entry, buffer_slice(&shared->name));
     timer_start(&shared->second, SECOND_MS, publish_shared);
     return shared;
 }
 
 void audit_write_shared(const struct audit_record *record)
 {
+    SCOPED(arena_release) struct arena scratch = {0};
+    struct audit_subject subject = subject_of(record);
+    struct slice name = subject.tenant.length ? tenant_name(subject.connection, subject.tenant, &scratch)
+                                              : subject.connection;
     struct shared_record *shared =
-        MAP_FIND(&shared_records[record->fault], record->connection, struct shared_record, entry);
+        MAP_FIND(&shared_records[record->fault], name, struct shared_record, entry);
+    if (shared && shared->tenant_number != subject.tenant_number) {
+        publish_shared(&shared->second);
+        shared = NULL;
+    }
     if (!shared)
-        shared = begin_shared(record);
+        shared = begin_shared(record, name);
     shared->count++;
 }
 
@@ -127,7 +150,7 @@ void audit_log_call(const struct audit_record *record)
     log_members(LOG_LEVEL_INFO, "call", buffer_slice(&members));
 }
 
-void audit_set_sink(void (*sink)(struct slice connection, wall_ms at, struct slice line))
+void audit_set_sink(void (*sink)(struct audit_subject subject, wall_ms at, struct slice line))
 {
     store_record = sink;
 }

@@ -9,7 +9,7 @@ static void record(const struct observed *call, const struct report *report,
 {
     write(&(struct audit_record){
         .id = call->id,
-        .connection = call->connection,
+        .subject = call->subject,
         .method = call->method,
         .path = target_path(call->target),
         .idempotency_key = call->key,
@@ -45,7 +45,8 @@ void observe_end(const struct observed *call, const struct report *report)
         record(call, report, audit_log_call);
     if (report->delivered)
         return;
-    bool comes_in_floods = report->fault == FAULT_CIRCUIT_OPEN || report->fault == FAULT_WINDOW_FULL;
+    bool comes_in_floods = report->fault == FAULT_CIRCUIT_OPEN || report->fault == FAULT_WINDOW_FULL ||
+                           report->fault == FAULT_UNKNOWN_TENANT || report->fault == FAULT_TENANT_SUSPENDED;
     record(call, report, comes_in_floods && !call->is_event ? audit_write_shared : audit_write);
 }
 

@@ -3,12 +3,13 @@
 #pragma once
 
 #include "proxy/observe/counters.h"
+#include "proxy/store/runs/audit_subject.h"
 
 /* Which call, page or run is meant. */
 struct observed {
     struct connection_counters *counters;
     struct slice id;
-    struct slice connection;
+    struct audit_subject subject;
     struct slice method;
     struct slice target; /* without `baseUrl`'s path */
     struct slice key;

@@ -237,8 +237,7 @@ static const struct connection_settings *pattern_named(struct slice name)
 static void warn(const struct tenant *tenant, const char *event)
 {
     cJSON *fields = cJSON_CreateObject();
-    json_add_text(fields, "connection", connection_of(tenant));
-    json_add_text(fields, "tenant", id_of(tenant));
+    log_add_connection(fields, slice_of(tenant->name));
     json_add_text(fields, "message", buffer_slice(&tenant->detail));
     log_event(LOG_LEVEL_WARNING, event, fields);
 }

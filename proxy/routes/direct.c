@@ -1,6 +1,6 @@
 #include "proxy/routes/direct.h"
 
-#include "proxy/call/call.h"
+#include "proxy/routes/request.h"
 
 /* Lives in the caller's arena. */
 struct direct {
@@ -24,7 +24,7 @@ static void prepare_head(struct caller *caller, const struct call_result *result
     const struct header *host = headers_find_kind(&caller->headers, HEADER_HOST);
     caller->attempts = result->progress.attempts;
     caller->relays = true;
-    route_rewrite_links(&caller->route, result->api_target, host ? host->value : (struct slice){0},
+    route_rewrite_links(result->route, result->api_target, host ? host->value : (struct slice){0},
                         &result->answer->headers, &caller->arena);
 }
 
@@ -77,16 +77,7 @@ void direct_handle(struct caller *caller)
     static const struct caller_events caller_events = {.gone = finish, .drained = on_drained};
     static const struct call_events call_events = {
         .ended = on_ended, .streaming = on_streaming, .data = on_data};
-    struct call_request request = {
-        .pin = *caller->pin,
-        .route = &caller->route,
-        .id = uuid_slice(&caller->id),
-        .key = caller->key,
-        .headers = caller->forwarded,
-        .body = caller->body,
-        .declares_length = caller->declares_length,
-        .timeout_ms = caller->own.timeout_ms,
-    };
+    struct call_request request = request_of_caller(caller, CALL_DIRECT);
     struct direct *direct = ARENA_NEW(&caller->arena, struct direct, 1);
     direct->caller = caller;
     direct->call = call_start(&request, &call_events, direct);

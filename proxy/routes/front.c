@@ -5,6 +5,7 @@
 #include "policy/message/access.h"
 #include "policy/message/forward.h"
 #include "policy/message/prefer.h"
+#include "policy/settings/tenant.h"
 #include "proxy/http/server/server.h"
 #include "proxy/io/descriptors.h"
 #include "proxy/io/random.h"
@@ -13,6 +14,8 @@
 #include "proxy/routes/refusal.h"
 #include "proxy/routes/runs/await.h"
 #include "proxy/routes/runs/route.h"
+#include "proxy/routes/tenants/call.h"
+#include "proxy/routes/tenants/route.h"
 #include "proxy/routes/walk.h"
 
 /* Peers beyond those that calls can use, for idle ones and for callers that are to be refused. */
@@ -49,7 +52,8 @@ static void describe_call(struct caller *caller, bool *has_own_headers)
 
 static struct route find_route(struct caller *caller)
 {
-    struct route_request request = {caller->method, caller->target, caller->own_connection};
+    struct route_request request = {caller->method, caller->target, caller->own_connection,
+                                    .tenant = own_headers_tenant(&caller->headers)};
     if (caller->tunnel) {
         request.tunnel_host = caller->tunnel->host;
         request.host = headers_get(&caller->headers, SLICE("Host"));
@@ -103,7 +107,7 @@ static struct fault check_request(struct caller *caller)
     if ((caller->run || caller->route.kind != ROUTE_CALL) &&
         registry_current()->settings->store.revealed.length == 0)
         return bad_request(
-            "Runs and stored audit records need a store. Set \"store\" in the configuration, or "
+            "Runs, tenants and stored audit records need a store. Set \"store\" in the configuration, or "
             "pass --store.");
     if (!may_have_own)
         return (struct fault){0};
@@ -131,10 +135,14 @@ static int64_t admit(struct caller *caller)
     struct fault fault = check_request(caller);
     caller->pin = ARENA_NEW(&caller->arena, struct pin, 1);
     *caller->pin = pin_route(&caller->route);
+    if (!fault.code && caller->route.tenant.length)
+        tenant_call_pin_if_ready(caller);
     if (!fault.code)
         fault = open_account(caller);
     if (fault.code)
         front_refuse(caller, &fault);
+    if (caller->route.kind == ROUTE_TENANTS)
+        return TENANT_VALUES_BYTES;
     const struct limits *limits = &caller->pin->common->limits;
     return caller->run ? limits->stored_bytes : limits->body_bytes;
 }
@@ -145,17 +153,9 @@ static struct fault too_many_calls(struct caller *caller, int64_t held)
         &caller->arena, FAULT_OVERLOADED,
         "The connection \"%s\" has %" PRId64 " direct calls under way, and no more of the %" PRId64
         " that all connections share are free for it (%s).",
-        caller->route.connection->name.data, held, direct_calls.size,
+        caller->route.connection->part.name.data, held, direct_calls.size,
         direct_calls.size < caller->pin->common->limits.calls ? "half of the limit on open files, ulimit -n"
                                                               : "limits.calls");
-}
-
-/* The only connection has nobody to leave room for. */
-static bool has_room_for_call(const struct connection_state *state)
-{
-    if (registry_current()->settings->connection_count == 1)
-        return direct_calls.used < direct_calls.size;
-    return portion_room(&direct_calls, &state->direct_calls) > 0;
 }
 
 /* One that waits for a run holds as much as one that waits for a direct call. */
@@ -164,7 +164,8 @@ static bool count_caller(struct caller *caller)
     struct connection_state *state = caller->pin->connection->state;
     direct_calls.size = LESSER(caller->pin->common->limits.calls, most_callers);
     portion_judge(&direct_calls, &state->direct_calls, conduct_repute(&state->conduct, loop_now()));
-    if (!has_room_for_call(state))
+    bool alone = registry_current()->settings->connection_count == 1 && !caller->route.connection->tenants;
+    if (!portion_has_room(&direct_calls, &state->direct_calls, alone))
         return false;
     portion_take(&direct_calls, &state->direct_calls, 1);
     state->awaiting_callers += caller->awaited != AWAITED_NOT;
@@ -194,8 +195,12 @@ static void handle(struct caller *caller)
         runs_route_handle(caller);
     else if (caller->route.kind == ROUTE_AUDIT)
         audit_route_handle(caller);
+    else if (caller->route.kind == ROUTE_TENANTS)
+        tenants_route_handle(caller);
     else if (caller->route.kind == ROUTE_TUNNEL)
         caller_open_tunnel(caller, (struct tunnel){caller->route.target, caller->client_token});
+    else if (!caller->run && connection_is_pattern(caller->route.connection))
+        tenant_call_await(caller, handle_call); /* a run's tenant is checked when the run is stored */
     else
         handle_call(caller);
 }

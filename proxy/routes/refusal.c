@@ -10,7 +10,7 @@ static void observe_refusal(const struct caller *caller, const struct fault *fau
     const struct observed call = {
         .counters = caller->pin->connection->state->counters,
         .id = uuid_slice(&caller->id),
-        .connection = route->connection->name,
+        .subject = {route->connection->name, route->tenant, route->connection->tenant.number},
         .method = route->method.length ? route->method : caller->method,
         .target = route->target,
         .key = caller->key,
@@ -26,6 +26,7 @@ void front_refuse(struct caller *caller, const struct fault *fault)
         caller->id = random_id();
     if (caller->route.connection) {
         named.connection = caller->route.connection->name;
+        named.tenant = caller->route.tenant;
         observe_refusal(caller, fault);
     } else {
         observe_stray(fault->code);

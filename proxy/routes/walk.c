@@ -1,6 +1,7 @@
 #include "proxy/routes/walk.h"
 
 #include "policy/paging/seen.h"
+#include "proxy/routes/request.h"
 #include "proxy/walk/page.h"
 
 /* Lives in the caller's arena. It holds one page that the caller is taking and, if memory can spare that, the
@@ -45,16 +46,7 @@ static void fail(struct walk *walk, const struct fault *fault)
 static void fetch(struct walk *walk, const struct walk_position *position)
 {
     static const struct page_events events = {.ended = on_page};
-    const struct caller *caller = walk->caller;
-    /* A page's head is not relayed, so it need not fit beside the request's. */
-    struct call_request request = {.kind = CALL_PAGE,
-                                   .pin = *caller->pin,
-                                   .route = &caller->route,
-                                   .id = uuid_slice(&caller->id),
-                                   .key = caller->key,
-                                   .headers = caller->forwarded,
-                                   .body = caller->body,
-                                   .timeout_ms = caller->own.timeout_ms};
+    struct call_request request = request_of_caller(walk->caller, CALL_PAGE);
     struct page *previous = walk->page;
     walk->page = page_start(&request, position, &events, walk);
     page_free(previous);

@@ -11,7 +11,7 @@ static struct observed observed_run(const struct stored_run *run)
     return (struct observed){
         .counters = connection ? registry_connection(connection)->state->counters : NULL,
         .id = run->id,
-        .connection = run->connection,
+        .subject = {run->connection, run->tenant, run->tenant_number},
         .method = run->method,
         .target = run->target,
         .key = run->key,

@@ -5,6 +5,7 @@
 #include "proxy/runs/backlog.h"
 #include "proxy/runs/changes.h"
 #include "proxy/runs/dispatch.h"
+#include "proxy/runs/erasure.h"
 #include "proxy/runs/heartbeat.h"
 #include "proxy/runs/stint.h"
 #include "proxy/runs/upkeep.h"
@@ -60,6 +61,7 @@ static void on_store_opened(void)
         heartbeat_start();
     }
     upkeep_start();
+    erasures_start();
     naming_start();
 }
 
@@ -98,6 +100,7 @@ void runs_close(void)
     registry_on_ready(NULL);
     dispatch_stop();
     upkeep_stop();
+    erasures_stop();
     naming_stop();
     stints_interrupt();
     announce_stop();

@@ -68,9 +68,9 @@ void upkeep_finished(store_ms ended_at)
     lower(&upkeep.oldest.finished, ended_at);
 }
 
-static void keep_record(struct slice connection, wall_ms at, struct slice line)
+static void keep_record(struct audit_subject subject, wall_ms at, struct slice line)
 {
-    store_audit(connection, SLICE(""), at, line, audit_most_bytes(settings()));
+    store_audit(subject, at, line, audit_most_bytes(settings()));
     lower(&upkeep.oldest.audit, store_from_wall(at));
 }
 

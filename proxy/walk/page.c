@@ -87,6 +87,7 @@ static void fail(struct page *page, enum fault_code code, struct slice problem)
     call->fault = fault_make(&page->arena, code, "Page %" PRId64 " of \"%s\" %.*s.", page->position.pages + 1,
                              route->function->name.data, SLICE_ARGS(problem));
     call->fault.connection = route->connection->name;
+    call->fault.tenant = route->tenant;
     call->fault.attempts = call->progress.attempts;
     call->fault.unsafe = !retry_is_safe(route->policy, route->method);
     if (call->answer) {
