@@ -41,7 +41,10 @@ static void add_sum(cJSON *object, const char *name, const uint64_t *counts, siz
 static void add_origin(cJSON *object, const struct url *url)
 {
     SCOPED(buffer_release) struct buffer origin = {0};
-    buffer_format(&origin, "%s://%.*s", url->secure ? "https" : "http", SLICE_ARGS(url->authority));
+    if (url->authority.length)
+        buffer_format(&origin, "%s://%s", url->secure ? "https" : "http", url->authority.data);
+    else
+        buffer_append(&origin, SLICE("each tenant's own"));
     json_add_text(object, "origin", buffer_slice(&origin));
 }
 

@@ -34,7 +34,8 @@ void audit_route_handle(struct caller *caller)
     struct store_audit_reading reading = {
         .left = USUAL_LIMIT, .before = INT64_MAX, .before_number = INT64_MAX};
     struct run_filter filter = {0};
-    if (!check_parameters(caller, "connection, since, limit") || !read_filter(caller, &filter) ||
+    if (!check_parameters(caller, "connection, tenant, since, limit") ||
+        !read_tenant_id(caller, "tenant", &reading.tenant) || !read_filter(caller, &filter) ||
         !read_since(caller, &reading.since) || !read_number(caller, "limit", 1, &reading.left))
         return;
     reading.connection = filter.connection;

@@ -144,6 +144,16 @@ bool read_flag(struct caller *caller, const char *name, bool *flag)
     return false;
 }
 
+bool read_tenant_id(struct caller *caller, const char *name, struct slice *id)
+{
+    *id = read_parameter(caller, name);
+    if (id->length == 0 || tenant_id_is_valid(*id))
+        return true;
+    refuse_with(caller, FAULT_BAD_REQUEST, "The parameter \"%s\" must be a tenant's id: " TENANT_ID_RULE ".",
+                name);
+    return false;
+}
+
 bool read_filter(struct caller *caller, struct run_filter *filter)
 {
     struct slice state = read_parameter(caller, "state");

@@ -32,6 +32,7 @@ void reply_with_run(struct caller *caller, int status, const struct stored_run *
 MUST_USE bool check_parameters(struct caller *caller, const char *allowed);
 MUST_USE bool read_number(struct caller *caller, const char *name, int64_t least, int64_t *number);
 MUST_USE bool read_flag(struct caller *caller, const char *name, bool *flag);
+MUST_USE bool read_tenant_id(struct caller *caller, const char *name, struct slice *id);
 /* On a connection's own listener, it is always of that connection. */
 MUST_USE bool read_filter(struct caller *caller, struct run_filter *filter);
 /* Decoded, in the caller's arena. */

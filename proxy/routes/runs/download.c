@@ -27,7 +27,7 @@ struct download {
     int64_t piece_next; /* where the piece of those began */
     size_t piece_skipped;
     struct store_audit_reading audit;
-    struct buffer connection;
+    struct arena names; /* of the connection and the tenant */
 
     struct slice followed; /* the id of a walk that may yet have rows past `parts.end` */
     struct growth *growth;
@@ -39,7 +39,7 @@ static void download_free(struct download *download)
     growth_cancel(download->growth);
     buffer_release(&download->parts.bytes);
     buffer_release(&download->audit.lines);
-    buffer_release(&download->connection);
+    arena_release(&download->names);
     free(download);
 }
 
@@ -242,8 +242,8 @@ void download_audit(struct caller *caller, struct store_audit_reading reading)
     *download = (struct download){caller,          200, ndjson_headers(&caller->arena), -1, .of_audit = true,
                                   .audit = reading};
     caller_charge_to(caller, &audit_account);
-    buffer_append(&download->connection, reading.connection);
-    download->audit.connection = buffer_slice(&download->connection);
+    download->audit.connection = arena_copy(&download->names, reading.connection);
+    download->audit.tenant = arena_copy(&download->names, reading.tenant);
     download->audit.job.done = on_records;
     start(download);
 }

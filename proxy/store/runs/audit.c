@@ -8,6 +8,7 @@
 #include "proxy/store/engine/engine.h"
 #include "proxy/store/ledger.h"
 #include "proxy/store/seal/sealed.h"
+#include "proxy/store/tenants/read.h"
 
 enum {
     STEP_RECORDS = 256,
@@ -22,6 +23,8 @@ struct record {
     wall_ms at;
     int64_t most_bytes;
     struct buffer text; /* its AUDIT_ROW, a line feed, and the line */
+    int64_t tenant_number;
+    bool is_orphan; /* its tenant is gone */
     bool written;
 };
 
@@ -43,6 +46,15 @@ void audit_forget(struct database *database, wall_ms by, int64_t most)
         "DELETE FROM audit WHERE number {among} SELECT number FROM audit WHERE at <= $1"
         " ORDER BY at, number LIMIT $2 {skip_locked} {end} RETURNING CAST(length(record) AS BIGINT)",
         sql_integer(by), sql_integer(most));
+}
+
+void audit_forget_tenant(struct database *database, struct audit_subject subject, int64_t most)
+{
+    SQL(database,
+        "DELETE FROM audit WHERE number {among} SELECT number FROM audit WHERE tenant = $1 AND tenant <> ''"
+        " AND connection = $2 ORDER BY at, number LIMIT $3 {lock} {end} RETURNING CAST(length(record) AS "
+        "BIGINT)",
+        sql_text(subject.tenant), sql_text(subject.connection), sql_integer(most));
 }
 
 int64_t audit_take_forgotten(struct database *database)
@@ -107,6 +119,23 @@ static void write_record(struct database *database, struct store_job *job)
     job->then = start_trimming;
 }
 
+static void take_tenant(struct database *database, struct store_job *job)
+{
+    struct record *record = OWNER_OF(job, struct record, job);
+    int64_t number = sql_next(database) ? sql_take_integer(database) : 0;
+    record->is_orphan = !number || (record->tenant_number && record->tenant_number != number);
+    job->then = record->is_orphan ? NULL : write_record;
+}
+
+/* A call may end after its tenant's records have been erased, or after another has taken its id. */
+static void check_tenant(struct database *database, struct store_job *job)
+{
+    struct slice text = buffer_slice(&OWNER_OF(job, struct record, job)->text);
+    struct slice tenant = slice_cut(&text, '\n');
+    struct slice connection = slice_cut(&tenant, '@');
+    tenant_keep(database, connection, tenant, take_tenant, job);
+}
+
 static void log_dropped(struct timer *timer)
 {
     timer_stop(timer);
@@ -142,27 +171,28 @@ void store_audit_close(void)
 static void free_record(struct store_job *job)
 {
     struct record *record = OWNER_OF(job, struct record, job);
-    if (job->result != STORE_OK || !record->written)
+    if (job->result != STORE_OK || !(record->written || record->is_orphan))
         count_dropped();
     waiting_bytes -= record->text.length;
     buffer_release(&record->text);
     free(record);
 }
 
-void store_audit(struct slice connection, struct slice tenant, wall_ms at, struct slice line,
-                 int64_t most_bytes)
+void store_audit(struct audit_subject subject, wall_ms at, struct slice line, int64_t most_bytes)
 {
     if (waiting_bytes > MOST_WAITING_BYTES) {
         count_dropped();
         return;
     }
     struct record *record = NEW(struct record);
-    *record = (struct record){.job.done = free_record, .at = at, .most_bytes = most_bytes};
-    const struct slice pieces[] = {connection, SLICE("@"), tenant, SLICE("\n"), slice_cut(&line, '\n')};
+    *record = (struct record){
+        .job.done = free_record, .at = at, .most_bytes = most_bytes, .tenant_number = subject.tenant_number};
+    const struct slice pieces[] = {subject.connection, SLICE("@"), subject.tenant, SLICE("\n"),
+                                   slice_cut(&line, '\n')};
     for (size_t i = 0; i < COUNT_OF(pieces); i++)
         buffer_append(&record->text, pieces[i]);
     waiting_bytes += record->text.length;
-    store_submit(&record->job, STORE_WRITE, write_record);
+    store_submit(&record->job, STORE_WRITE, subject.tenant.length ? check_tenant : write_record);
 }
 
 /* One that is broken has been logged, and must not hide all the older ones. */
@@ -203,9 +233,13 @@ static void read_records(struct database *database, struct store_job *job)
     "SELECT at, number, " AUDIT_ROW ", record FROM audit WHERE " condition \
     " AND at >= $2 AND (at, number) < ($3, $4)"                            \
     " ORDER BY at DESC, number DESC LIMIT $5"
-    SQL(database, reading->connection.length ? NEWEST("connection = $1") : NEWEST("$1 = ''"),
-        sql_text(reading->connection), sql_integer(reading->since), sql_integer(reading->before),
-        sql_integer(reading->before_number), sql_integer(step));
+    const char *statement =
+        reading->connection.length ? NEWEST("connection = $1 AND $6 = ''") : NEWEST("$1 = '' AND $6 = ''");
+    if (reading->tenant.length) /* with `||`, so that the index of connections is not taken */
+        statement = NEWEST("tenant = $6 AND tenant <> '' AND ($1 = '' OR connection || '' = $1)");
+    SQL(database, statement, sql_text(reading->connection), sql_integer(reading->since),
+        sql_integer(reading->before), sql_integer(reading->before_number), sql_integer(step),
+        sql_text(reading->tenant));
 #undef NEWEST
     sql_take_later(database, take_records, job);
 }

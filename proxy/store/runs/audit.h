@@ -2,6 +2,7 @@
 #pragma once
 
 #include "proxy/store/engine/job.h"
+#include "proxy/store/runs/audit_subject.h"
 
 /* For SQL: what a sealed record is bound to, beside its time. Its number is not known until it is stored. */
 #define AUDIT_ROW "connection || '@' || tenant"
@@ -11,9 +12,8 @@ enum {
 };
 
 /* Copies the record and saves it, deleting the oldest to keep within `most_bytes`. One that the store cannot
- * take is only in the log, and is counted. `tenant` may be empty. */
-void store_audit(struct slice connection, struct slice tenant, wall_ms at, struct slice line,
-                 int64_t most_bytes);
+ * take is only in the log, and is counted. That of a tenant that has been deleted is only in the log too. */
+void store_audit(struct audit_subject subject, wall_ms at, struct slice line, int64_t most_bytes);
 uint64_t store_audit_dropped(void);
 /* After the store has closed: logs those that were dropped last. */
 void store_audit_close(void);
@@ -22,6 +22,7 @@ void store_audit_close(void);
 struct store_audit_reading {
     struct store_job job;
     struct slice connection; /* empty for all */
+    struct slice tenant;     /* likewise */
     wall_ms since;
     int64_t left;
     wall_ms before; /* with `before_number`, the last record that was read; both start as INT64_MAX */
@@ -32,7 +33,8 @@ struct store_audit_reading {
 
 void store_read_audit(struct store_audit_reading *reading);
 
-/* For the store's thread. The first deletes up to `most` of the oldest records that are no later than `by`.
- * The second must take its rows, and returns how many they were. */
+/* For the store's thread. The first two delete up to `most` of the oldest records that are no later than
+ * `by`, or are a tenant's. The last must take its rows, and returns how many they were. */
 void audit_forget(struct database *database, wall_ms by, int64_t most);
+void audit_forget_tenant(struct database *database, struct audit_subject subject, int64_t most);
 int64_t audit_take_forgotten(struct database *database);

@@ -40,7 +40,8 @@ static void erase_remains(struct database *database, struct store_erasure *erasu
     struct slice connection = slice_cut(&id, '@');
     erase_tokens(database, erasure);
     int64_t erased = erase_runs(database, connection, id, &erasure->unfinished);
-    erased += audit_forget_tenant(database, connection, id, STEP_RUNS);
+    audit_forget_tenant(database, (struct audit_subject){connection, id}, STEP_RUNS);
+    erased += audit_take_forgotten(database);
     erasure->finished = erased == 0;
     if (!erasure->finished)
         return;

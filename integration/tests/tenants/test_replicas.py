@@ -1,0 +1,78 @@
+"""Tenants on a shared store: changes reach every replica, and those in use outlast an outage."""
+
+import pytest
+
+from harness import Clock, Relay, eventually
+
+from .shops import add, plain_http, sent, settings
+
+pytestmark = [plain_http, pytest.mark.full]
+
+
+def token_at(postern, api):
+    reply = postern.get("/shop@acme/x")
+    return reply.fault or api.requests[-1].headers["Authorization"]
+
+
+def test_changes_reach_the_other_replicas(api, make_postern, shared_store):
+    here, there = (make_postern().start(**settings(shared_store)) for _ in range(2))
+    assert token_at(there, api) == "unknown_tenant"
+    for token in "first", "second":
+        add(here, api, "acme", token=token)
+        eventually(lambda: token_at(there, api) == f"Bearer {token}")
+    assert here.delete("/_tenants/shop/acme").status == 204
+    assert there.post("/shop@acme/x", "body", {"Prefer": "respond-async"}).fault == "unknown_tenant"
+    eventually(lambda: token_at(there, api) == "unknown_tenant")
+
+
+def test_a_change_is_found_without_a_notice_and_behind_many_others(api, postern, cluster, shared_store):
+    postern.start(**settings(shared_store))
+    add(postern, api, "acme")
+    assert token_at(postern, api) == "Bearer acme-token"
+    cluster.sql("SET search_path = postern; BEGIN;"
+                " INSERT INTO former_tenants SELECT 'shop@t' || n, n, n, 1 FROM generate_series(2, 999) AS n;"
+                " UPDATE tenants SET suspension = 'By hand.', revision = 1000;"
+                " UPDATE tenant_revisions SET latest = 1000; COMMIT", shared_store)
+    eventually(lambda: token_at(postern, api) == "tenant_suspended", timeout=5)
+
+
+def test_one_refresh_and_one_suspension_serve_every_replica(api, make_postern, shared_store, accounts):
+    here, there = (make_postern().start(**settings(shared_store, accounts.shop)) for _ in range(2))
+    accounts.add(here, "acme")
+    assert token_at(here, api) == token_at(there, api) == "Bearer for-acme-token"
+    accounts.live.clear()
+    assert here.patch("/_tenants/shop/acme", json={}).status == 200
+    assert token_at(here, api) == "tenant_suspended"
+    eventually(lambda: there.get("/_tenants/shop/acme").json()["state"] == "suspended")
+    eventually(lambda: token_at(there, api) == "tenant_suspended")
+
+
+def test_tenants_in_use_go_on_for_five_minutes_without_the_store(api, postern, cluster, shared_store, cleanup):
+    relay = cleanup.enter_context(Relay(cluster.port))
+    clock = Clock(postern)
+    postern.start(env=clock.environment, **settings(relay.reroute(shared_store)))
+    for id in "acme", "unused":
+        add(postern, api, id)
+    assert token_at(postern, api) == "Bearer acme-token"
+    relay.cut()
+    assert postern.get("/shop@unused/x").fault == "store_unavailable"
+    assert postern.put("/_tenants/shop/acme", json={"url": api.url, "token": "t"}).fault == "store_unavailable"
+    clock.advance(280)
+    assert token_at(postern, api) == "Bearer acme-token"
+    clock.advance(30)
+    assert token_at(postern, api) == "store_unavailable"
+    relay.mend()
+    eventually(lambda: token_at(postern, api) == "Bearer acme-token")
+
+
+def test_unknown_tenants_keep_none_in_use_waiting(api, postern, cluster, shared_store):
+    postern.start(**settings(shared_store))
+    add(postern, api, "acme")
+    postern.get("/shop@acme/x")
+    with cluster.frozen():
+        flood = [postern.begin("GET", f"/shop@t{number % 150}/x") for number in range(200)]
+        for caller in flood[100:]:
+            caller.close()
+        assert postern.get("/shop@acme/x").status == 200
+    assert {caller.reply().fault for caller in flood[:100]} == {"unknown_tenant"}
+    assert len(sent(api)) == 2
