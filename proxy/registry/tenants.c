@@ -275,9 +275,17 @@ static void build(struct tenant *tenant, const struct connection_settings *patte
     warn(tenant, "tenant_failing");
 }
 
+/* Its calls must end, whoever has its id by the time that they look. */
+static void note_deleted(struct tenant *tenant)
+{
+    if (tenant->state)
+        tenant->state->tenant_is_deleted = true;
+    forget_state(tenant);
+}
+
 static void take_unknown(struct tenant *tenant)
 {
-    forget_state(tenant);
+    note_deleted(tenant);
     move(tenant, UNKNOWN);
 }
 
@@ -286,7 +294,7 @@ static void take_row(struct tenant *tenant, const struct stored_tenant *row)
 {
     const struct connection_settings *pattern = pattern_named(connection_of(tenant));
     if (row->number != tenant->number)
-        forget_state(tenant);
+        note_deleted(tenant);
     tenant->number = row->number;
     tenant->revision = row->revision;
     if (row->is_deleted || !pattern) {
@@ -351,6 +359,8 @@ struct tenant_found tenant_find(struct tenant_key key)
 struct tenant_found tenant_follow(const struct connection *connection)
 {
     const struct connection_settings *settings = connection->settings;
+    if (connection->state->tenant_is_deleted)
+        return (struct tenant_found){TENANT_UNKNOWN};
     return tenant_find((struct tenant_key){settings->name, settings->tenant.id, settings->tenant.number});
 }
 
