@@ -153,6 +153,14 @@ bool client_send(struct client *client, const struct client_request *request)
     return good;
 }
 
+bool client_receive(struct client *client, const struct client_request *request, struct buffer *body)
+{
+    struct client_response response = {0};
+    bool good = succeed(client, request, &response);
+    *body = response.body;
+    return good;
+}
+
 cJSON *client_fetch(struct client *client, const struct client_request *request, const char *member)
 {
     struct client_response response = {0};

@@ -37,6 +37,9 @@ MUST_USE bool client_exchange(struct client *client, const struct client_request
                               struct client_response *response);
 /* False unless a whole 2xx came. */
 MUST_USE bool client_send(struct client *client, const struct client_request *request);
+/* The same, and gives its body. The caller releases that either way. */
+MUST_USE bool client_receive(struct client *client, const struct client_request *request,
+                             struct buffer *body);
 /* NULL unless a 2xx came with a JSON object that has `member`. */
 MUST_USE cJSON *client_fetch(struct client *client, const struct client_request *request, const char *member);
 /* Says that what answered is not the listener that was wanted. */

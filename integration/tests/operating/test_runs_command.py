@@ -1,6 +1,7 @@
 """`postern runs`."""
 
 import json
+import re
 
 import pytest
 
@@ -32,7 +33,7 @@ def ended_run(api, postern, step):
 def test_list_and_show(api, postern, runs):
     done, failed = (ended_run(api, postern, answer(status)) for status in (201, 422))
     rows = [line.split() for line in runs("list").stdout.splitlines()]
-    assert rows[0] == ["ID", "CONNECTION", "FUNCTION", "STATE", "ASKS", "LAST", "CREATED"]
+    assert rows[0] == ["ID", "CONNECTION", "FUNCTION", "STATE", "ASKS", "LAST", "CREATED", "WAITING", "FOR"]
     assert {row[0]: row[1:6] for row in rows[1:]} == {
         done.id: ["api", "-", "done", "1", "201"], failed.id: ["api", "-", "failed", "1", "unexpected_status"]}
     assert json.loads(runs("list", "--state", "failed", "--json").stdout) == failed.show()
@@ -41,6 +42,43 @@ def test_list_and_show(api, postern, runs):
 
     some = runs("list", "--limit", "1", "--json")
     assert len(some.stdout.splitlines()) == 1 and "--all" in some.stderr
+
+
+def test_show_tells_each_ask_and_why_the_run_waits_and_what_an_api_said_stays_text(api, postern, runs):
+    api.script(hang_up_after_request(), *[answer(503, "down\x1b[2J\r\nAsk 9 200")] * 3)
+    run = submit(postern, "PUT")
+    run.wait_for("parked")
+    with Terminal("runs", "show", run.id, "--listen", postern.address) as terminal:
+        assert terminal.finish() == 0 and "\x1b" not in terminal.text
+    fields, asks, outlook = terminal.text.replace("\r\n", "\n").split("\n\n")
+    assert "\nwaitingFor      redelivery\n" in fields
+    assert re.sub(r" +\S+ \S+Z +\S+ m?s ", "", asks).splitlines() == [
+        "Ask 1 upstream_closed", "Ask 2 503", r"     | down\u001b[2J", "     | Ask 9 200",
+        "Ask 3 503 (the same body)", "Ask 4 503 (the same body)"]
+    assert "redeliverMs" in outlook and "may have acted" in outlook
+    lines = runs("asks", run.id, "--json").stdout.splitlines()
+    assert [json.loads(line) for line in lines][:4] == postern.get(f"{run.path}/asks").json()["asks"][:4]
+
+
+def test_a_run_is_found_by_key_shown_as_it_came_and_sent_again_once_done(api, postern, runs):
+    headers = {"Postern-Order": "cart 7", "Authorization": "Bearer mine"}
+    run = submit(postern, "POST", "/api/orders?a=1", "two\n\x1blines", headers, key="a&b")
+    submit(postern).end(), run.end()
+    for flags in [("--key", "a&b"), ("--order", "cart 7")]:
+        assert json.loads(runs("list", "--json", *flags).stdout)["id"] == run.id
+    assert runs("request", run.id).stdout.startswith("POST /orders?a=1\nAuthorization: ***\n")
+    assert runs("request", run.id, "--body").stdout == "two\n\x1blines"
+    with Terminal("runs", "request", run.id, "--body", "--listen", postern.address) as terminal:
+        assert terminal.finish() == 0 and r"\u001blines" in terminal.text
+    assert runs("replay", run.id, "--done").returncode == 0
+    assert api.wait_for(3).key == "a&b"
+
+
+def test_cancel_takes_all_of_a_connection(api, postern, runs):
+    api.always(stall())
+    submit(postern), submit(postern)
+    assert runs("cancel", "--all", "--connection", "api", "--tenant", "acme").stdout == "Cancelled 0.\n"
+    assert runs("cancel", "--all", "--connection", "api").stdout == "Cancelled 2.\n"
 
 
 def test_list_follows_every_page(api):
@@ -52,7 +90,8 @@ def test_list_follows_every_page(api):
 @pytest.mark.parametrize("arguments", [
     "show", "show replay", "cancel ../x", "delete ?state=failed", "replay", "replay 1 --all", "replay 1 --unsafe",
     "replay --connection api", "list --state lost", "list --limit -1", "wait 1 --timeout soon", "items 1 --after x",
-    "frobnicate"])
+    "cancel", "cancel --all", "cancel 1 --connection api", "cancel --all --connection api --tenant=", "list --key=",
+    "replay --all --done", "frobnicate"])
 def test_bad_usage_sends_nothing(api, arguments):
     result = run_postern("runs", *arguments.split(), "--listen", api.address)
     assert result.returncode == 2 and "--help" in result.stderr
@@ -60,7 +99,7 @@ def test_bad_usage_sends_nothing(api, arguments):
 
 
 def test_an_unknown_run_is_named_as_such(api, runs):
-    for command in "show", "wait", "items", "replay", "cancel", "delete":
+    for command in "show", "asks", "request", "wait", "items", "replay", "cancel", "delete":
         result = runs(command, NO_SUCH_RUN)
         assert result.returncode == 1 and "unknown_run" in result.stderr
 

@@ -181,7 +181,8 @@ def test_all_unfinished_runs_of_a_connection_are_cancelled(api, postern, store):
         for _ in range(300):
             caller.request("POST", "/api/line", headers={"Prefer": "respond-async", "Postern-Order": "one"})
     api.wait_for(4)
-    assert postern.post("/_runs/cancel").fault == "bad_request"
+    for query in ["", "?connection=api&tenant="]:
+        assert postern.post(f"/_runs/cancel{query}").fault == "bad_request"
     assert postern.post("/_runs/cancel?connection=api&tenant=nobody").json() == {"cancelled": 0}
     assert postern.post("/_runs/cancel?connection=api").json() == {"cancelled": 301}
     assert len(found(postern, state="cancelled")) == 301

@@ -1,4 +1,4 @@
-/* `postern runs list`, `show` and `items`. */
+/* `postern runs list` and `items`. */
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -21,11 +21,13 @@ static void add_run(struct table *table, const cJSON *run)
 {
     struct arena *arena = &table->arena;
     const char *state = text_at(run, "state");
-    TABLE_ADD(table, {text_at(run, "id")}, {text_at(run, "connection")},
-              {spell_member(arena, run, "function")}, {state, style_of_state(state)},
-              {spell_member(arena, run, "attempts")},
+    struct slice tenant = slice_of(text_at(run, "tenant"));
+    struct slice whose = ARENA_JOIN(arena, slice_of(text_at(run, "connection")),
+                                    tenant.length ? SLICE("@") : SLICE(""), tenant);
+    TABLE_ADD(table, {text_at(run, "id")}, {whose.data}, {spell_member(arena, run, "function")},
+              {state, style_of_state(state)}, {spell_member(arena, run, "attempts")},
               {spell_member(arena, run, member_at(run, "fault") ? "fault" : "status")},
-              {spell_time(arena, run, "createdAt")});
+              {spell_time(arena, run, "createdAt")}, {spell_member(arena, run, "waitingFor")});
 }
 
 static bool list_page(struct listing *listing)
@@ -54,7 +56,7 @@ static bool list_page(struct listing *listing)
 static int list(struct listing *listing)
 {
     TABLE_ADD(&listing->table, {"ID"}, {"CONNECTION"}, {"FUNCTION"}, {"STATE"}, {"ASKS"}, {"LAST"},
-              {"CREATED"});
+              {"CREATED"}, {"WAITING FOR"});
     do {
         if (!list_page(listing))
             return EXIT_FAILURE;
@@ -79,11 +81,17 @@ int runs_list(int argc, char **argv)
 {
     const char *state = NULL;
     const char *connection = NULL;
+    const char *tenant = NULL;
+    const char *key = NULL;
+    const char *order = NULL;
     const char *limit = "50";
     bool all = false;
     const struct flag flags[] = {
         {"state", "STATE", "Only queued, running, parked, done, failed or cancelled ones", .value = &state},
         {"connection", "NAME", "Only this connection's", .value = &connection},
+        {"tenant", "ID", "Only this tenant's", .value = &tenant},
+        {"key", "KEY", "Only those with this idempotency key", .value = &key},
+        {"order", "KEY", "Only those with this order key", .value = &order},
         {"limit", "COUNT", "At most this many (default: 50)", .value = &limit},
         {"all", NULL, "With no limit", .set = &all},
     };
@@ -91,6 +99,7 @@ int runs_list(int argc, char **argv)
         "runs list",
         .summary = "List runs. As JSON, each is one line.",
         .examples = "  postern runs list --state failed --connection crm\n"
+                    "  postern runs list --key order-1042\n"
                     "  postern runs list --all --json | jq -r .id\n",
         .flags = flags,
         .flag_count = COUNT_OF(flags),
@@ -106,62 +115,53 @@ int runs_list(int argc, char **argv)
         return usage_error(usage.command, "--limit must be a whole number, at least 1");
     query_add(&listing.command.target, "state", state);
     query_add(&listing.command.target, "connection", connection);
+    query_add(&listing.command.target, "tenant", tenant);
+    query_add(&listing.command.target, "idempotencyKey", key);
+    query_add(&listing.command.target, "order", order);
     return list(&listing);
 }
 
-int runs_show(int argc, char **argv)
-{
-    const struct usage usage = {
-        "runs show",        "ID", "Show one run.", "  postern runs show ID\n", .least_operands = 1,
-        .most_operands = 1,
-    };
-    SCOPED(invocation_end) struct invocation command = {0};
-    if (!runs_command_begin(&command, usage, argc, argv))
-        return command.exit_status;
-    SCOPED(json_release) cJSON *run = runs_command_fetch(&command, NULL, NULL);
-    if (!run)
-        return EXIT_FAILURE;
-    runs_command_print(&command, run);
-    return EXIT_SUCCESS;
-}
+struct rows_wanted {
+    const char *after;
+    const char *limit;
+};
 
-int runs_items(int argc, char **argv)
+static int print_items(struct invocation *command, const void *options)
 {
-    const char *after = NULL;
-    const char *limit = NULL;
-    const struct flag flags[] = {
-        {"after", "COUNT", "Skip this many rows", .value = &after},
-        {"limit", "COUNT", "At most this many", .value = &limit},
-    };
-    const struct usage usage = {
-        "runs items",
-        "ID",
-        "Print the rows of a walk, one line of JSON each. Unless the run is done they are only a part, and\n"
-        "the exit status is 1.",
-        "  postern runs items ID --limit 10\n"
-        "  postern runs wait ID && postern runs items ID > rows.ndjson\n",
-        flags,
-        COUNT_OF(flags),
-        .least_operands = 1,
-        .most_operands = 1,
-    };
-    SCOPED(invocation_end) struct invocation command = {0};
-    if (!runs_command_begin(&command, usage, argc, argv))
-        return command.exit_status;
-    if (!is_count(after, 0) || !is_count(limit, 1))
-        return usage_error(usage.command,
-                           "--after and --limit must be whole numbers, and --limit at least 1");
+    const struct rows_wanted *wanted = options;
+    if (!is_count(wanted->after, 0) || !is_count(wanted->limit, 1))
+        return usage_error("runs items", "--after and --limit must be whole numbers, and --limit at least 1");
 
-    buffer_append(&command.target, SLICE("/items"));
-    query_add(&command.target, "partial", "true");
-    query_add(&command.target, "after", after);
-    query_add(&command.target, "limit", limit);
-    struct client_request request = {.target = buffer_slice(&command.target), .line = print_json_line};
-    if (!client_send(&command.client, &request))
+    buffer_append(&command->target, SLICE("/items"));
+    query_add(&command->target, "partial", "true");
+    query_add(&command->target, "after", wanted->after);
+    query_add(&command->target, "limit", wanted->limit);
+    struct client_request request = {.target = buffer_slice(&command->target), .line = print_json_line};
+    if (!client_send(&command->client, &request))
         return EXIT_FAILURE;
-    struct slice state = client_header(&command.client, "Postern-Run-State");
+    struct slice state = client_header(&command->client, "Postern-Run-State");
     if (slice_equals(state, SLICE("done")))
         return EXIT_SUCCESS;
     complain("these may not be all the rows: the run's state is %.*s", SLICE_ARGS(state));
     return EXIT_FAILURE;
+}
+
+int runs_items(int argc, char **argv)
+{
+    struct rows_wanted wanted = {0};
+    const struct flag flags[] = {
+        {"after", "COUNT", "Skip this many rows", .value = &wanted.after},
+        {"limit", "COUNT", "At most this many", .value = &wanted.limit},
+    };
+    const struct usage usage = {
+        "runs items",
+        .summary = "Print the rows of a walk, one line of JSON each. Unless the run is done they are only a "
+                   "part, and\n"
+                   "the exit status is 1.",
+        .examples = "  postern runs items ID --limit 10\n"
+                    "  postern runs wait ID && postern runs items ID > rows.ndjson\n",
+        .flags = flags,
+        .flag_count = COUNT_OF(flags),
+    };
+    return runs_command_on_run(usage, argc, argv, print_items, &wanted);
 }

@@ -11,12 +11,14 @@ static const struct {
     const char *summary;
     int (*run)(int argc, char **argv);
 } commands[] = {
-    {"list", "List runs", runs_list},
-    {"show", "Show one run", runs_show},
+    {"list", "List runs, or find them by key", runs_list},
+    {"show", "Tell a run's story, and why it is waiting", runs_show},
+    {"asks", "List a run's asks", runs_asks},
+    {"request", "Show a run's request", runs_request},
     {"wait", "Wait for a run to end", runs_wait},
     {"items", "Print the rows of a walk", runs_items},
-    {"replay", "Queue failed runs afresh", runs_replay},
-    {"cancel", "Cancel an unfinished run", runs_cancel},
+    {"replay", "Queue runs afresh", runs_replay},
+    {"cancel", "Cancel unfinished runs", runs_cancel},
     {"delete", "Delete a finished run", runs_delete},
 };
 
@@ -28,6 +30,7 @@ static int print_help(void)
     printf("\n'postern runs COMMAND --help' describes a command.\n\n"
            "Examples:\n"
            "  postern runs list --state failed\n"
+           "  postern runs list --key order-1042\n"
            "  postern runs replay --all --connection crm\n"
            "  postern runs wait ID && postern runs items ID > rows.ndjson\n");
     return EXIT_SUCCESS;
@@ -52,10 +55,23 @@ static bool is_run_id(const char *text)
     return text[0] && text[strspn(text, "0123456789abcdefABCDEF-")] == '\0';
 }
 
+/* An empty value, as of a variable that is not set, would leave its filter out. */
+static const struct flag *empty_flag(const struct usage *usage)
+{
+    for (size_t i = 0; i < usage->flag_count; i++)
+        if (usage->flags[i].value && *usage->flags[i].value && !**usage->flags[i].value)
+            return &usage->flags[i];
+    return NULL;
+}
+
 bool runs_command_begin(struct invocation *command, struct usage usage, int argc, char **argv)
 {
     if (!invocation_begin(command, TARGET_LISTEN, usage, argc, argv))
         return false;
+    if (empty_flag(&usage)) {
+        usage_error(usage.command, "--%s must not be empty", empty_flag(&usage)->name);
+        return false;
+    }
     if (command->operand && !is_run_id(command->operand)) {
         usage_error(usage.command, "'%s' is not a run's id; 'postern runs list' shows them",
                     command->operand);
@@ -64,6 +80,15 @@ bool runs_command_begin(struct invocation *command, struct usage usage, int argc
     buffer_format(&command->target, "/_runs%s%s", command->operand ? "/" : "",
                   command->operand ? command->operand : "");
     return true;
+}
+
+int runs_command_on_run(struct usage usage, int argc, char **argv,
+                        int (*act)(struct invocation *command, const void *options), const void *options)
+{
+    usage.operands = "ID";
+    usage.least_operands = usage.most_operands = 1;
+    SCOPED(invocation_end) struct invocation command = {0};
+    return runs_command_begin(&command, usage, argc, argv) ? act(&command, options) : command.exit_status;
 }
 
 cJSON *runs_command_fetch(struct invocation *command, const char *method, const char *header)
@@ -81,8 +106,9 @@ void runs_command_print(struct invocation *command, const cJSON *run)
     }
     const cJSON *field = NULL;
     cJSON_ArrayForEach (field, run)
-        if (!cJSON_IsNull(field))
-            say("%-15s %s", field->string, spell_member(&command->client.arena, run, field->string));
+        if (!cJSON_IsNull(field) && !cJSON_IsFalse(field))
+            say("%-15s %s", field->string,
+                cJSON_IsTrue(field) ? "true" : spell_member(&command->client.arena, run, field->string));
 }
 
 bool run_has_ended(const cJSON *run)

@@ -28,6 +28,8 @@ static void show_progress(const cJSON *run, span_ms waited)
     terminal_append(&line, slice_of(state));
     if (strcmp(state, "parked") == 0 && member_at(run, "wakeAt"))
         terminal_append(&line, arena_format(&arena, " until %s", spell_time(&arena, run, "wakeAt")));
+    if (member_at(run, "waitingFor"))
+        terminal_append(&line, arena_format(&arena, ", waiting for %s", text_at(run, "waitingFor")));
     if (number_at(run, "pages"))
         buffer_format(&line, ": page %" PRId64 ", %" PRId64 " items", number_at(run, "pages"),
                       number_at(run, "items"));
@@ -52,6 +54,23 @@ static cJSON *follow(struct invocation *command, span_ms patience)
     return run;
 }
 
+static int wait_for_end(struct invocation *command, const void *options)
+{
+    const char *timeout = *(const char *const *)options;
+    span_ms patience = INT64_MAX;
+    if (timeout && !read_span(timeout, &patience))
+        return usage_error("runs wait", "--timeout must be a span such as 90s, 15m or 2h");
+
+    SCOPED(json_release) cJSON *run = follow(command, patience);
+    if (!run)
+        return EXIT_FAILURE;
+    runs_command_print(command, run);
+    if (!run_has_ended(run))
+        complain("the run is still %s after %s", text_at(run, "state"),
+                 spell_span(&command->client.arena, patience));
+    return strcmp(text_at(run, "state"), "done") == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
 int runs_wait(int argc, char **argv)
 {
     const char *timeout = NULL;
@@ -59,27 +78,11 @@ int runs_wait(int argc, char **argv)
         {"timeout", "SPAN", "Give up after 90s, 15m or 2h (default: never)", .value = &timeout}};
     const struct usage usage = {
         "runs wait",
-        "ID",
-        "Wait for a run to end, showing its progress on a terminal. The exit status is 0 only if it is done.",
-        "  postern runs wait ID --timeout 10m\n",
-        flags,
-        COUNT_OF(flags),
-        .least_operands = 1,
-        .most_operands = 1,
+        .summary = "Wait for a run to end, showing its progress on a terminal. The exit status is 0 only if "
+                   "it is done.",
+        .examples = "  postern runs wait ID --timeout 10m\n",
+        .flags = flags,
+        .flag_count = COUNT_OF(flags),
     };
-    SCOPED(invocation_end) struct invocation command = {0};
-    if (!runs_command_begin(&command, usage, argc, argv))
-        return command.exit_status;
-    span_ms patience = INT64_MAX;
-    if (timeout && !read_span(timeout, &patience))
-        return usage_error(usage.command, "--timeout must be a span such as 90s, 15m or 2h");
-
-    SCOPED(json_release) cJSON *run = follow(&command, patience);
-    if (!run)
-        return EXIT_FAILURE;
-    runs_command_print(&command, run);
-    if (!run_has_ended(run))
-        complain("the run is still %s after %s", text_at(run, "state"),
-                 spell_span(&command.client.arena, patience));
-    return strcmp(text_at(run, "state"), "done") == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+    return runs_command_on_run(usage, argc, argv, wait_for_end, (const void *)&timeout);
 }

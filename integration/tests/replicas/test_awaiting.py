@@ -1,0 +1,51 @@
+"""A caller waits at one replica, and another sends its run."""
+
+import pytest
+
+from harness import Gate, answer, cut, eventually, held, stall
+from harness.runs import Run, list_runs, submit
+
+pytestmark = pytest.mark.transports("http1")
+
+WAIT = {"async": "wait", "profile": "event", "pauseOn": [429], "maxConnections": 1}
+
+
+@pytest.fixture
+def pair(api, replica):
+    """The first has no room to send a run itself."""
+    api.script(stall())
+    front = replica(api=WAIT, shutdown={"graceMs": 0})
+    submit(front, target="/api/blocker")
+    api.wait_for(1)
+    return front, replica(api=WAIT)
+
+
+def test_the_answer_and_a_long_park_reach_the_caller(api, pair):
+    front, _ = pair
+    api.script(cut(length=100), answer(404, "whole", {"Location": "/there"}), answer(429, headers={"Retry-After": 900}))
+    reply = front.post("/api/hook")
+    assert (reply.status, reply.text, reply.attempts) == (404, "whole", 2)
+    assert reply.headers["Location"] == f"http://{front.address}/api/there"
+    parked = front.post("/api/hook")
+    assert parked.fault == "wait_too_long"
+    assert Run(front, parked.headers["Postern-Id"]).show()["state"] == "cancelled"
+
+
+def test_callers_at_two_replicas_share_one_run(api, pair):
+    gate = Gate()
+    api.script(held(gate, answer(201, "once")))
+    callers = [postern.begin("POST", "/api/hook", headers={"Idempotency-Key": "k"}) for postern in pair]
+    api.wait_for(2)
+    gate.open()
+    assert [caller.reply().text for caller in callers] == ["once", "once"]
+    assert len(api.requests) == 2
+
+
+def test_a_keyless_run_is_cancelled_when_its_callers_replica_dies(api, pair):
+    front, other = pair
+    api.script(stall())
+    with front.begin("POST", "/api/hook"):
+        api.wait_for(2)
+        front.kill()
+    eventually(lambda: [run["path"] for run in list_runs(other, "state=cancelled")] == ["/hook"])
+    api.wait_until(lambda: api.requests[1].abandoned)
