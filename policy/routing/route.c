@@ -219,6 +219,8 @@ static struct route by_name(const struct lookup *lookup)
     const struct connection_settings *connection = settings_connection(lookup->router->settings, name);
     if (!connection)
         return unknown_connection(name, lookup->arena);
+    if (tenant.length && !connection->tenants && !tenant_id_is_valid(tenant))
+        return unknown_connection(slice_skip(base, 1), lookup->arena);
     struct route call =
         ordinary_call(lookup->router, connection, lookup->request->method,
                       slice_skip(lookup->target, base.length), connection->tenants ? SLICE("") : base);
