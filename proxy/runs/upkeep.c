@@ -19,6 +19,7 @@ static struct {
     bool stopped;
     bool sweeping;
     bool recover_next;
+    bool all_told;
     struct store_sweep sweep;
     struct oldest oldest;
     struct timer timer;
@@ -83,6 +84,7 @@ static void take_results(const struct store_sweep *done)
     }
     for (size_t i = 0; i < done->cancelled.count; i++)
         stint_revoke(&done->cancelled.items[i]);
+    upkeep.all_told = !done->more_to_tell;
     upkeep_unfinished(done->oldest.unfinished);
     upkeep_finished(done->oldest.finished);
     lower(&upkeep.oldest.audit, done->oldest.audit);
@@ -120,7 +122,8 @@ static void sweep(bool recover)
     upkeep.sweeping = true;
     upkeep.recover_next = false;
     upkeep.oldest = (struct oldest){NEVER, NEVER, NEVER};
-    upkeep.sweep = (struct store_sweep){.job.done = on_swept, .settings = *settings(), .recover = recover};
+    upkeep.sweep = (struct store_sweep){
+        .job.done = on_swept, .settings = *settings(), .recover = recover, .tells = !upkeep.all_told};
     store_sweep(&upkeep.sweep);
 }
 

@@ -7,6 +7,7 @@ import os
 import pytest
 
 from harness import answer, eventually, run_postern, stall
+from harness.damage import repair
 from harness.runs import ASYNC, list_runs, submit
 
 pytestmark = pytest.mark.transports("http1")
@@ -132,6 +133,36 @@ def test_a_notice_waits_for_a_function_that_the_configuration_lacks(api, app, po
     postern.reload(**configuration)
     notice = app.wait_for(1)
     assert (notice.target, json.loads(notice.body)) == ("/ended", shown)
+
+
+def test_runs_that_a_repair_fails_have_their_notices_at_the_next_start(app, postern, tmp_path, settings):
+    store = tmp_path / "store"
+    postern.start(**settings(store), storeKey=STORE_KEY)
+    runs = [submit(postern, headers={"Postern-Not-Before": 60}) for _ in range(260)]
+    postern.stop()
+    submit(postern.restart(), headers={"Postern-Not-Before": 60})
+    postern.kill()
+    (store / "postern.db-wal").unlink()
+    repair(store)
+    postern.restart()
+    app.wait_for(len(runs))
+    assert {(shown["id"], shown["fault"]) for shown in told(app)} >= {(run.id, "outcome_unknown") for run in runs}
+    postern.stop()
+    postern.restart()
+    submit(postern).end()
+    assert count_notices(postern) == len(list_runs(postern, "connection=api"))
+
+
+def test_cancelling_many_tells_of_each_and_starts_none(api, app, postern, store, settings):
+    api.script(stall())
+    postern.start(**settings(store, onEndStates=ALL_STATES))
+    runs = [submit(postern, headers={"Postern-Order": "k"}) for _ in range(260)]
+    api.wait_for(1)
+    assert runs[-1].show()["waitingFor"] == "order"
+    assert postern.post("/_runs/cancel?connection=api").json() == {"cancelled": len(runs)}
+    assert count_notices(postern) == len(runs)
+    assert submit(postern, headers={"Postern-Order": "k"}).outcome() == ("done", 200)
+    assert len(api.requests) == 2
 
 
 def test_a_notice_and_an_order_key_are_sealed(api, app, postern, tmp_path, settings):

@@ -85,8 +85,11 @@ def test_cancelling_a_blocked_run_releases_nobody(api, postern, store):
     assert [second.delete().status, second.delete().status, fourth.delete().status] == [200, 204, 200]
     let_others_pass(postern)
     assert third.show()["state"] == "queued"
+    assert postern.post("/api/e", headers={**ASYNC, "Postern-Order": "k"}).json()["waitingFor"] == "order"
+    assert postern.post("/api/f", headers={**ASYNC, "Postern-Order": "j"}).json()["waitingFor"] != "order"
+    api.wait_for(3)
     first.delete()
-    assert (third.outcome(), sent(api)) == (("done", 200), ["a", "other", "c"])
+    assert (third.outcome(), sent(api)[:4]) == (("done", 200), ["a", "other", "f", "c"])
 
 
 def test_replayed_runs_go_to_the_back_in_their_own_order(api, postern, store):

@@ -81,6 +81,8 @@ static const struct definition tables[] = {
     {2, "CREATE TABLE uploads (run BIGINT NOT NULL, fence BIGINT NOT NULL, owner BIGINT NOT NULL,"
         " PRIMARY KEY (run, fence))"},
 
+    /* Runs that a repair has failed, and that may lack their notice: see runs/ends.h. */
+    {2, "CREATE TABLE untold (run {key})"},
     /* Lines of ordered runs that wait for a replica to let go of a run: see runs/order.h. */
     {2, "CREATE TABLE order_holds (number {serial}, line BIGINT NOT NULL, owner BIGINT NOT NULL,"
         " run BIGINT NOT NULL, heeded BIGINT NOT NULL DEFAULT 0)"},

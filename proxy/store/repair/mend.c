@@ -4,6 +4,7 @@
 #include "proxy/store/clock.h"
 #include "proxy/store/ledger.h"
 #include "proxy/store/runs/audit.h"
+#include "proxy/store/runs/ends.h"
 #include "proxy/store/runs/order.h"
 
 /* A statement that gives ids has a `finding`, which says what is true of those runs. */
@@ -167,13 +168,15 @@ static void count_afresh(struct database *draft)
 void mend_store(struct database *draft, struct arena *statements, struct buffer *report)
 {
     store_clock_set(ledger_read_clock(draft));
+    wall_ms now = wall_now();
     SQL(draft, "CREATE TEMP TABLE now AS SELECT $1 AS store, $2 AS wall", sql_integer(store_now()),
-        sql_integer(wall_now()));
+        sql_integer(now));
     take_steps(draft, steps_for_states, COUNT_OF(steps_for_states), report);
     take_steps(draft, steps_for_lost_runs, COUNT_OF(steps_for_lost_runs), report);
     delete_orphans(draft, statements);
     take_steps(draft, steps_for_contents, COUNT_OF(steps_for_contents), report);
     take_steps(draft, steps_for_tenants, COUNT_OF(steps_for_tenants), report);
     order_mend(draft);
+    ends_leave_untold(draft, now);
     count_afresh(draft);
 }

@@ -10,6 +10,7 @@
 #include "proxy/store/ledger.h"
 #include "proxy/store/notices.h"
 #include "proxy/store/runs/accept.h"
+#include "proxy/store/runs/change.h"
 #include "proxy/store/runs/json.h"
 #include "proxy/store/runs/order.h"
 
@@ -95,8 +96,27 @@ bool ends_note_save(const struct stored_run *run, enum run_state state)
 
 void ends_take_saved(struct database *database)
 {
-    if (sql_next(database))
+    while (sql_next(database))
         run_take_history(database, run_list_add(&to_follow_up), &to_follow_up.arena);
+}
+
+void ends_leave_untold(struct database *database, wall_ms finished_at)
+{
+    SQL(database,
+        "INSERT INTO untold SELECT number FROM runs WHERE state = " FAILED " AND finished_at = $1"
+        " ON CONFLICT DO NOTHING",
+        sql_integer(finished_at));
+}
+
+#define SOME_UNTOLD "{among} SELECT run FROM untold ORDER BY run LIMIT $1 {lock} {end}"
+
+bool ends_tell_untold(struct database *database)
+{
+    SQL(database, "SELECT " RUN_HISTORY " FROM runs WHERE number " SOME_UNTOLD " AND state + 0 = " FAILED,
+        sql_integer(STEP_RUNS));
+    ends_take_saved(database);
+    SQL(database, "DELETE FROM untold WHERE run " SOME_UNTOLD, sql_integer(STEP_RUNS));
+    return sql_changed(database) == STEP_RUNS;
 }
 
 /* ---- Following them up ---- */

@@ -40,5 +40,12 @@ bool ends_note_save(const struct stored_run *run, enum run_state state);
 /* Only if that statement did end it. As ends_take(), it may be put off. */
 void ends_take_saved(struct database *database);
 
+/* ---- Ends made by a repair, which has neither the configuration nor the keys for a notice ---- */
+
+/* Leaves the notices of the runs that failed at this very time to whoever opens the store next. */
+void ends_leave_untold(struct database *database, wall_ms finished_at);
+/* Takes up some of those. Returns whether there may be more. */
+bool ends_tell_untold(struct database *database);
+
 /* After the last step of every transaction's jobs, and before its ledger is written. */
 void ends_follow_up(struct database *database);

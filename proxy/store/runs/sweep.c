@@ -123,7 +123,7 @@ static void sweep_step(struct database *database, struct store_job *job)
 {
     struct store_sweep *sweep = sweep_of(job);
     store_sweep_release(sweep);
-    sweep->more = false;
+    sweep->more = sweep->more_to_tell = sweep->tells && ends_tell_untold(database);
     sweep->requeued = 0;
     if (sweep->recover)
         recover(database, sweep);

@@ -11,11 +11,12 @@ struct store_sweep {
     struct store_job job;
     struct runs_settings settings;
     bool recover; /* looks for runs whose owner is gone */
+    bool tells;   /* looks for ends that a repair has left without a notice */
 
     struct run_list cancelled; /* the histories of runs whose tether is gone */
     struct run_list failed;    /* the histories of runs that it failed */
-    struct run_list
-        held;  /* the numbers of runs that we must let go of before the next sweep, or the next try */
+    struct run_list held;      /* the numbers of runs to let go of before the next sweep or try */
+    bool more_to_tell;
     bool more; /* it did not get through everything */
     struct oldest oldest;
 
