@@ -5,6 +5,11 @@ int64_t window_run_share(const struct rate *rate)
     return rate->limit - rate->limit / 5;
 }
 
+int64_t window_tenant_share(const struct rate *rate)
+{
+    return GREATER(rate->limit / 4, 1);
+}
+
 int64_t window_used(const struct window *window, const struct rate *rate, mono_ms now)
 {
     return now < window->opened + rate->ms ? window->calls : 0;

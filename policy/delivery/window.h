@@ -12,6 +12,8 @@ struct window {
 
 /* How many of a window's calls may be runs. */
 int64_t window_run_share(const struct rate *rate);
+/* How many may be one tenant's. */
+int64_t window_tenant_share(const struct rate *rate);
 /* How long until a call would be admitted; 0 if one would be now. */
 span_ms window_wait(const struct window *window, const struct rate *rate, bool run, mono_ms now);
 /* Counts a call. window_wait() must be 0. */

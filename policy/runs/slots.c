@@ -44,26 +44,37 @@ static void join_line(struct slots *slots, struct slot_holder *holder)
     holder->ticket = slots->tickets++;
 }
 
+static int64_t held_in_trouble(const struct slot_holder *holder)
+{
+    return holder->portion.repute == REPUTE_TROUBLED ? holder->portion.held : 0;
+}
+
 void slots_want(struct slots *slots, struct slot_holder *holder, int64_t most, enum repute repute)
 {
     if (repute != holder->portion.repute || holder->portion.held >= most)
         leave_line(slots, holder);
     holder->most = most;
+    slots->troubled -= held_in_trouble(holder);
     portion_judge(&slots->commons, &holder->portion, repute);
+    slots->troubled += held_in_trouble(holder);
     join_line(slots, holder);
 }
 
 void slots_take(struct slots *slots, struct slot_holder *holder, int64_t count)
 {
     leave_line(slots, holder);
+    slots->troubled -= held_in_trouble(holder);
     portion_take(&slots->commons, &holder->portion, count);
+    slots->troubled += held_in_trouble(holder);
     join_line(slots, holder);
 }
 
 void slots_give_back(struct slots *slots, struct slot_holder *holder, int64_t count)
 {
     leave_line(slots, holder);
+    slots->troubled -= held_in_trouble(holder);
     portion_give_back(&slots->commons, &holder->portion, count);
+    slots->troubled += held_in_trouble(holder);
     join_line(slots, holder);
 }
 
@@ -81,6 +92,13 @@ static bool goes_before(const struct slot_holder *a, const struct slot_holder *b
     return a->portion.held != b->portion.held ? a->portion.held < b->portion.held : a->ticket < b->ticket;
 }
 
+static int64_t room_for(const struct slots *slots, const struct slot_holder *holder)
+{
+    int64_t room = portion_room(&slots->commons, &holder->portion);
+    int64_t left_to_troubled = slots->commons.size - slots->kept_from_troubled - slots->troubled;
+    return holder->portion.repute == REPUTE_TROUBLED ? LESSER(room, GREATER(left_to_troubled, 0)) : room;
+}
+
 /* If the first of a repute has no room, nor has any behind it. */
 struct slot_holder *slots_next(struct slots *slots, int64_t overdue)
 {
@@ -90,25 +108,40 @@ struct slot_holder *slots_next(struct slots *slots, int64_t overdue)
         if (!first || (next && goes_before(next, first)))
             continue;
         bool goes_beyond = overdue >= slots->commons.size && first->portion.held == 0;
-        if (goes_beyond || portion_room(&slots->commons, &first->portion))
+        if (goes_beyond || room_for(slots, first))
             next = first;
     }
     return next;
 }
 
-int64_t slots_due(const struct slots *slots, const struct slot_holder *next)
+int64_t slots_waiting(const struct slots *slots)
 {
     int64_t waiting = 0;
     for (enum repute repute = 0; repute < REPUTES; repute++)
         waiting += slots->lines[repute].waiting;
-    int64_t room = waiting == 1 ? portion_room(&slots->commons, &next->portion) : 1;
+    return waiting;
+}
+
+int64_t slots_due(const struct slots *slots, const struct slot_holder *next)
+{
+    int64_t room = slots_waiting(slots) == 1 ? room_for(slots, next) : 1;
     return GREATER(LESSER(room, next->most - next->portion.held), 1);
+}
+
+bool slots_holder_waits(const struct slot_holder *holder)
+{
+    return holder->prev != NULL;
+}
+
+struct slot_holder *slots_first_with_none(const struct slots *slots, enum repute repute)
+{
+    return slots->lines[repute].waiting ? slots->lines[repute].by_held[0] : NULL;
 }
 
 bool slots_shut_somebody_out(const struct slots *slots)
 {
     for (enum repute repute = 0; repute < REPUTES; repute++)
-        if (slots->lines[repute].waiting && slots->lines[repute].by_held[0])
+        if (slots_first_with_none(slots, repute))
             return true;
     return false;
 }

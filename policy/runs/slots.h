@@ -9,6 +9,8 @@ struct slot_holder {
     int64_t most; /* that it could use now, with those it holds; it waits while it holds fewer */
     uint64_t ticket;
     struct slot_holder *prev, *next; /* in its line; `prev` is NULL unless it waits */
+    bool is_group;                   /* see slot_group.h */
+    bool is_beyond;                  /* likewise */
 };
 
 /* Those of one repute who wait, in a line for each number of slots held. */
@@ -24,6 +26,9 @@ struct slots {
     struct commons commons;
     struct slot_lines lines[REPUTES];
     uint64_t tickets;
+    int64_t troubled;           /* what those of that repute hold */
+    int64_t kept_from_troubled; /* how many of the slots they may never hold */
+    int64_t beyond;             /* what the members of groups hold beyond the slots */
 };
 
 void slots_release(struct slots *slots);
@@ -39,5 +44,9 @@ void slots_give_back(struct slots *slots, struct slot_holder *holder, int64_t co
 struct slot_holder *slots_next(struct slots *slots, int64_t overdue);
 /* How many that holder may take before the question is asked again. */
 int64_t slots_due(const struct slots *slots, const struct slot_holder *next);
+int64_t slots_waiting(const struct slots *slots);
+bool slots_holder_waits(const struct slot_holder *holder);
+/* Of those of one repute who wait and hold none; NULL if there is no such. */
+struct slot_holder *slots_first_with_none(const struct slots *slots, enum repute repute);
 /* Whether somebody waits who holds none. */
 bool slots_shut_somebody_out(const struct slots *slots);

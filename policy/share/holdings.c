@@ -94,14 +94,15 @@ static void add_notices(struct share_grant *grant, const struct census *others, 
     grant->relief |= others->short_of_it ? gave_back || used_up : gave_back && was_exhausted;
 }
 
-/* Only a call opens a window. One that the database has lost is restored from the first report of it. */
+/* Only a call opens a window. One that the database has lost is restored from the first report of it. That
+ * is also how a tenant's quarter comes to begin with its environment's window. */
 static store_ms find_window(const struct holdings *holdings, const struct share_report *report, store_ms now)
 {
     const struct share_request *requests = report->requests;
     if (holdings->count)
         return holdings->items[0].opened;
     store_ms own = report->opened ? report->opened : now - report->open_for;
-    if (requests[UNIT_CALL].used && own <= now && now < own + report->rate.ms)
+    if ((requests[UNIT_CALL].used || report->opened) && own <= now && now < own + report->rate.ms)
         return own;
     return requests[UNIT_CALL].waiting || requests[UNIT_RUN].waiting ? now : 0;
 }

@@ -158,13 +158,13 @@ void limiter_configure(struct limiter *limiter, const struct connection_settings
         share_pace(limiter, settings);
     else
         stop_sharing_pace(limiter);
+    queue_configure(&limiter->queue, settings->max_connections, settings->pace);
+    limiter->queue.quota.followed = settings->pace_is_auto;
+    limiter->pause_scope = settings->pause_scope;
     if (settings->pause_scope != PAUSE_CONNECTION)
         shared_pause_close(&limiter->shared_pause);
     else if (share_is_open() && !limiter->shared_pause.begun)
         shared_pause_open(&limiter->shared_pause, settings->part.name, on_paused_elsewhere);
-    queue_configure(&limiter->queue, settings->max_connections, settings->pace);
-    limiter->queue.quota.followed = settings->pace_is_auto;
-    limiter->pause_scope = settings->pause_scope;
     review(limiter);
 }
 

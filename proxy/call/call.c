@@ -1,5 +1,6 @@
 /* The state machine of a call. Each step is a function that returns the next, or waits for a callback. */
 #include "proxy/call/call.h"
+#include "proxy/call/admission.h"
 
 #include <inttypes.h>
 
@@ -89,8 +90,7 @@ struct call {
     bool is_overdue;
 
     /* Window, circuit and limiter. */
-    struct window_waiter window_waiter;
-    struct window_receipt receipt; /* until it first asks the API */
+    struct admission admission;
     struct passage passage;
     TAILQ_ENTRY(call) waiting_link;
     struct limiter_ticket ticket;
@@ -172,7 +172,7 @@ static void leave_limiter(struct call *call)
 static void stop_waiting(struct call *call)
 {
     unlist(call);
-    window_waiter_cancel(&call->window_waiter);
+    window_waiter_cancel(&call->admission.waiter);
     timer_stop(&call->timer);
     judging_cancel(call->judging);
     call->judging = NULL;
@@ -300,25 +300,16 @@ static enum step step_admit(struct call *call);
 /* The place is taken at once, before another call can have it. */
 static void on_window_decided(struct window_waiter *waiter)
 {
-    struct call *call = OWNER_OF(waiter, struct call, window_waiter);
+    struct call *call = OWNER_OF(waiter, struct call, admission.waiter);
     enum step next = step_admit(call);
     if (next != STEP_WAIT)
         go_on(call, next);
-}
-
-static enum step await_window(struct call *call)
-{
-    call->window_waiter.decided = on_window_decided;
-    shared_window_await(call->connection->environment->shared, &call->window_waiter,
-                        call->manner->waits_in_store);
-    return STEP_WAIT;
 }
 
 static enum step step_admit(struct call *call)
 {
     assert(!call->passage.owes_result && !call->ask);
     struct connection *connection = call->connection;
-    const struct environment_settings *environment = connection->settings->environment;
     bool run = call->manner->waits_in_store;
 
     if (passage_wait(connection))
@@ -327,16 +318,11 @@ static enum step step_admit(struct call *call)
     if (pause)
         return hold(call, pause);
     if (!call->attempts.history.progress.counted) {
-        span_ms wait = environment_wait(connection->environment, &environment->window, run);
-        if (wait == WINDOW_UNDECIDED)
-            return await_window(call);
+        struct slice refusal = {0};
+        call->admission.waiter.decided = on_window_decided;
+        span_ms wait = admission_ask(&call->admission, connection, run, &refusal, &call->arena);
         if (wait)
-            return refuse(call, FAULT_WINDOW_FULL, wait,
-                          arena_format(&call->arena,
-                                       "The environment \"%s\" allows %" PRId64 " calls in %" PRId64 " ms.",
-                                       environment->name.data, environment->window.limit,
-                                       environment->window.ms));
-        call->receipt = environment_admit(connection->environment, &environment->window, run);
+            return wait == WINDOW_UNDECIDED ? STEP_WAIT : refuse(call, FAULT_WINDOW_FULL, wait, refusal);
         call->attempts.history.progress.counted = true;
     }
     /* Last, so that a call that the window refuses is not made the probe. */
@@ -686,7 +672,7 @@ static enum step step_send(struct call *call)
 
 static enum step step_ask(struct call *call)
 {
-    call->receipt = (struct window_receipt){0};
+    call->admission.receipt = (struct window_receipt){0};
     begin_attempt(call);
     if (!call->manner->has_caller && call->total_ms)
         timer_start(&call->deadline, call->total_ms, on_ask_overdue);
@@ -1335,8 +1321,8 @@ void call_free(struct call *call)
     if (call->step != STEP_OVER && call->manner->has_caller)
         report_giving_up(call);
     /* A run keeps its place for its next stint. */
-    if (call->receipt.serial && call->manner->has_caller)
-        environment_give_back(call->connection->environment, call->receipt);
+    if (call->manner->has_caller)
+        admission_give_back(&call->admission, call->connection);
     timer_stop(&call->deadline);
     call->owes_excerpt &= !status_is_success(call->attempts.last.status);
     drop_ask(call);

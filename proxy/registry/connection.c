@@ -85,11 +85,19 @@ void connection_free(struct connection *connection)
     free(connection);
 }
 
+span_ms connection_window_wait(const struct connection *connection)
+{
+    const struct connection_settings *settings = connection->settings;
+    span_ms window = environment_wait(connection->environment, &settings->environment->window, true);
+    span_ms quarter =
+        settings->pattern ? quarters_wait(&connection->environment->quarters, settings->part.name) : 0;
+    return GREATER(GREATER(window, quarter), 0);
+}
+
 span_ms connection_run_wait(const struct connection *connection)
 {
     span_ms circuit = circuit_wait(&connection->state->circuit, loop_now());
-    span_ms window =
-        environment_wait(connection->environment, &connection->settings->environment->window, true);
+    span_ms window = connection_window_wait(connection);
     span_ms pause = limiter_paused_for(connection->state->limiter);
     return GREATER(GREATER(circuit, window), pause);
 }

@@ -70,6 +70,8 @@ static inline bool connection_is_superseded(const struct connection *connection)
     return connection->settings->tenant.revision != connection->state->tenant_revision;
 }
 
+/* How long the window, or a tenant's quarter of it, is known to be full for runs. */
+span_ms connection_window_wait(const struct connection *connection);
 /* How long until a new run would get past its circuit, window and pause; 0 if one would now. */
 span_ms connection_run_wait(const struct connection *connection);
 /* What the asks in its queue wait for, or what one that came now would; WAIT_NONE if that is nothing. */

@@ -17,9 +17,11 @@ void environment_configure(struct environment_state *state, const struct environ
     if (share_is_open() && settings->window.limit && settings->window.ms >= SHORTEST_SHARED_WINDOW_MS) {
         state->shared = shared ? shared : shared_window_new(settings->name, reopened);
         shared_window_configure(state->shared, settings->window);
+        quarters_configure(&state->quarters, &state->window, state->shared, settings->window);
         return;
     }
     state->shared = NULL;
+    quarters_configure(&state->quarters, &state->window, NULL, settings->window);
     shared_window_free(shared);
 }
 
@@ -27,6 +29,7 @@ void environment_free(struct environment_state *state)
 {
     if (--state->references)
         return;
+    quarters_release(&state->quarters);
     shared_window_free(state->shared);
     part_free(&state->settings->part);
     free(state);

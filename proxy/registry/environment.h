@@ -1,7 +1,7 @@
 /* An environment's window, which is this process's own unless the store is shared. */
 #pragma once
 
-#include "proxy/share/window.h"
+#include "proxy/share/quarters.h"
 
 /* It lasts as long as its name stays in the configuration. */
 struct environment_state {
@@ -11,6 +11,7 @@ struct environment_state {
     struct window window;
     struct shared_window *shared; /* if there is one, it stands in for `window` */
     void (*reopened)(void);
+    struct quarters quarters;
 };
 
 /* Takes a reference to `settings`. `reopened` is as in shared_window_new(). */

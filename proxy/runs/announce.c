@@ -7,37 +7,42 @@
 #include "proxy/runs/waiters.h"
 #include "proxy/store/notices.h"
 
-/* A replica that has slots free takes its own runs within this time, and the others need not be woken. */
 enum {
-    HEAD_START_MS = 10
+    /* A replica that has slots free takes its own runs within this time, and the others need not be woken. */
+    HEAD_START_MS = 10,
+    /* Enough to fill another replica's slots. The rest wait their turn, by when many will be empty. */
+    LANES_AT_ONCE = 256,
+    GAP_MS = 40,
 };
 
 static bool started;
 static struct timer head_start;
-static struct buffer unannounced; /* names of connections, each followed by a space */
+static struct buffer unannounced; /* names of lanes, each followed by a space */
 
 static void tell_of_lanes(struct timer *timer)
 {
-    (void)timer;
-    for (struct slice names = buffer_slice(&unannounced); names.length;) {
-        struct backlog *backlog = backlog_find(slice_cut(&names, ' '));
-        if (!backlog)
+    struct slice names = buffer_slice(&unannounced);
+    for (int told = 0; names.length && told < LANES_AT_ONCE;) {
+        struct slice lane = slice_cut(&names, ' ');
+        store_ms due_at = backlog_take_unannounced(lane);
+        if (due_at == NEVER)
             continue;
-        backlog->unannounced = false;
-        MAP_FOREACH (lane, &backlog->lanes, struct backlog_lane, entry)
-            if (lane->head.due_at != NEVER)
-                notice_send(NOTICE_DUE, "%" PRId64 " %.*s", lane->head.due_at, SLICE_ARGS(lane->head.lane));
+        notice_send(NOTICE_DUE, "%" PRId64 " %.*s", due_at, SLICE_ARGS(lane));
+        told++;
     }
-    buffer_release(&unannounced);
+    if (names.length) {
+        buffer_drop(&unannounced, unannounced.length - names.length);
+        timer_start(timer, GAP_MS, tell_of_lanes);
+    } else {
+        buffer_release(&unannounced);
+    }
 }
 
 void announce_queued(struct slice lane)
 {
-    struct backlog *backlog = started ? backlog_find(lane_named(lane).connection) : NULL;
-    if (!backlog || backlog->unannounced)
+    if (!started || !backlog_mark_unannounced(lane))
         return;
-    backlog->unannounced = true;
-    buffer_format(&unannounced, "%.*s ", SLICE_ARGS(buffer_slice(&backlog->connection)));
+    buffer_format(&unannounced, "%.*s ", SLICE_ARGS(lane));
     if (!timer_is_running(&head_start))
         timer_start(&head_start, HEAD_START_MS, tell_of_lanes);
 }

@@ -18,7 +18,7 @@ static void queued(struct slice lane, store_ms began_at, store_ms due_at)
 
 void runs_accepted(struct slice lane, store_ms at)
 {
-    bulk_note_small(lane_named(lane).connection);
+    bulk_note_small(lane_owner(lane));
     queued(lane, at, at);
 }
 
@@ -71,8 +71,9 @@ static void on_held(struct slice text)
 
 static void on_changed(struct slice text)
 {
-    (void)text;
     heartbeat_hurry();
+    if (!slice_equals(text, SLICE("revoked")))
+        dispatch_survey();
 }
 
 static void on_reconnected(struct slice text)

@@ -1,5 +1,6 @@
 #include "proxy/runs/dispatch.h"
 
+#include "proxy/io/timer.h"
 #include "proxy/runs/backlog.h"
 #include "proxy/runs/stint.h"
 #include "proxy/store/clock.h"
@@ -20,6 +21,9 @@ static struct {
 
     bool surveying;
     bool survey_again;
+    bool surveys_all;
+    bool has_surveyed;
+    struct buffer surveyed_to; /* the last lane that was seen; empty to begin with the first */
     struct store_survey survey;
 } dispatcher;
 
@@ -40,7 +44,6 @@ static void on_claimed(struct store_job *job)
     struct store_claim *claim = &dispatcher.claim;
     if (job->result == STORE_FAILED && store_retry(job))
         return;
-    backlogs_end_grants(dispatcher.granted);
     for (size_t i = 0; job->result == STORE_IN_DOUBT && i < claim->runs.count; i++)
         stint_give_back(&claim->runs.items[i]);
     for (size_t i = 0; job->result == STORE_OK && i < claim->order_count; i++)
@@ -49,6 +52,7 @@ static void on_claimed(struct store_job *job)
     for (size_t i = 0; job->result == STORE_OK && i < claim->runs.count; i++)
         stint_begin(&claim->runs.items[i],
                     may_start() && lease_term() == dispatcher.term && !dispatcher.is_outdated);
+    backlogs_end_grants(dispatcher.granted);
     run_list_release(&claim->runs);
     arena_release(&dispatcher.orders);
     dispatcher.claiming = false;
@@ -76,7 +80,8 @@ static void claim_for(struct backlog *granted, size_t count, store_ms now)
     dispatcher.granted = granted;
     dispatcher.claim =
         (struct store_claim){.job.done = on_claimed, .orders = orders, .order_count = count, .now = now};
-    for (const struct backlog *backlog = granted; backlog; backlog = backlog->next_granted, orders++) {
+    for (const struct backlog *backlog = granted; backlog;
+         backlog = backlog_next_granted(backlog), orders++) {
         *orders = backlog_order(backlog, &dispatcher.orders);
         dispatcher.claim.starts_keys |= starts_keys(orders);
     }
@@ -117,16 +122,33 @@ void dispatch_expect(struct slice lane, store_ms due_at)
     dispatch_soon();
 }
 
+static void on_surveyed(struct store_job *job);
+
+static void survey_next_lanes(void)
+{
+    dispatcher.surveying = true;
+    dispatcher.survey.job.done = on_surveyed;
+    dispatcher.survey.after =
+        dispatcher.surveyed_to.length ? buffer_slice(&dispatcher.surveyed_to) : SLICE("");
+    store_survey(&dispatcher.survey);
+}
+
 static void on_surveyed(struct store_job *job)
 {
     struct store_survey *survey = &dispatcher.survey;
-    for (size_t i = 0; i < survey->count; i++)
-        dispatch_expect(survey->heads[i].lane, survey->heads[i].due_at);
-    store_survey_release(survey);
     if (job->result != STORE_OK && store_retry(job))
         return;
+    for (size_t i = 0; i < survey->count; i++)
+        dispatch_expect(survey->heads[i].lane, survey->heads[i].due_at);
+    buffer_release(&dispatcher.surveyed_to);
+    if (survey->count == SURVEYED_LANES && !dispatcher.stopped)
+        buffer_append(&dispatcher.surveyed_to, survey->heads[survey->count - 1].lane);
+    store_survey_release(survey);
+    dispatcher.surveys_all &= dispatcher.surveyed_to.length > 0;
     dispatcher.surveying = false;
-    if (dispatcher.survey_again)
+    if (dispatcher.surveys_all)
+        survey_next_lanes();
+    else if (dispatcher.survey_again)
         dispatch_survey();
 }
 
@@ -135,9 +157,17 @@ void dispatch_survey(void)
     dispatcher.survey_again = dispatcher.surveying;
     if (dispatcher.surveying)
         return;
-    dispatcher.surveying = true;
-    dispatcher.survey.job.done = on_surveyed;
-    store_survey(&dispatcher.survey);
+    dispatcher.surveys_all = dispatcher.has_surveyed = true;
+    buffer_release(&dispatcher.surveyed_to);
+    survey_next_lanes();
+}
+
+void dispatch_survey_some(void)
+{
+    if (!dispatcher.has_surveyed)
+        dispatch_survey();
+    else if (!dispatcher.surveying)
+        survey_next_lanes();
 }
 
 void dispatch_drain(void)

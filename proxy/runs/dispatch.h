@@ -8,6 +8,8 @@
 void dispatch_expect(struct slice lane, store_ms due_at);
 /* Runs may have been queued that this process was not told of: asks the store. */
 void dispatch_survey(void);
+/* For the poll behind notices: asks about the next few hundred lanes, or the first time about all. */
+void dispatch_survey_some(void);
 /* Something that kept runs from starting may have changed. */
 void dispatch_soon(void);
 

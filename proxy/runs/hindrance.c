@@ -1,6 +1,6 @@
 #include "proxy/runs/hindrance.h"
 
-#include "proxy/registry/registry.h"
+#include "proxy/registry/tenants.h"
 #include "proxy/runs/dispatch.h"
 #include "proxy/runs/stint.h"
 #include "proxy/store/clock.h"
@@ -27,9 +27,7 @@ static struct hindrance timed_hindrance(const struct stored_run *run, const stru
     found = longer(found, (struct hindrance){WAIT_FOR_PAUSE, limiter_paused_for(state->limiter)});
     if (run->counted)
         return found;
-    const struct rate *window = &connection->settings->environment->window;
-    return longer(
-        found, (struct hindrance){WAIT_FOR_WINDOW, environment_wait(connection->environment, window, true)});
+    return longer(found, (struct hindrance){WAIT_FOR_WINDOW, connection_window_wait(connection)});
 }
 
 static enum run_wait untimed_wait(const struct stored_run *run, const struct connection *connection)
@@ -63,7 +61,16 @@ struct hindrance hindrance_of(const struct stored_run *run)
     const struct connection_settings *settings = settings_connection(all, run->connection);
     if (!settings_policy(all, run->connection, run->function))
         return (struct hindrance){settings ? WAIT_FOR_FUNCTION : WAIT_FOR_CONNECTION};
-    const struct connection *connection = registry_connection(settings);
+    if (connection_is_pattern(settings) != (run->tenant.length > 0))
+        return (struct hindrance){WAIT_FOR_CONNECTION};
+    struct tenant_found tenant = run->tenant.length
+                                     ? tenant_find((struct tenant_key){run->connection, run->tenant})
+                                     : (struct tenant_found){TENANT_UNKNOWN};
+    if (tenant.standing == TENANT_SUSPENDED || tenant.standing == TENANT_FAILING)
+        return (struct hindrance){WAIT_FOR_TENANT};
+    /* Of a tenant that is not in use, only what it shares with the others is known. */
+    const struct connection *connection =
+        tenant.connection ? tenant.connection : registry_connection(settings);
     struct hindrance timed = timed_hindrance(run, connection);
     return timed.wait ? timed : (struct hindrance){untimed_wait(run, connection)};
 }

@@ -67,7 +67,7 @@ static void on_store_opened(void)
 
 bool runs_open(struct buffer *error)
 {
-    static const struct stint_events events = {.slot_taken = backlog_take_slot,
+    static const struct stint_events events = {.slot_taken = backlog_fill_slot,
                                                .slot_overdue = backlog_note_overdue,
                                                .slot_freed = on_slot_freed,
                                                .held = backlog_hold,

@@ -4,7 +4,9 @@
 
 #include "policy/delivery/acted.h"
 #include "policy/runs/on_end.h"
+#include "policy/settings/tenant.h"
 #include "policy/value/memory.h"
+#include "proxy/registry/tenants.h"
 #include "proxy/runs/announce.h"
 #include "proxy/runs/bulk.h"
 #include "proxy/runs/failure.h"
@@ -21,8 +23,10 @@ struct stint {
     TAILQ_ENTRY(stint) link;
     struct arena arena;
     struct stored_run run; /* as it was claimed */
+    struct slice owner;    /* "crm", or "shop@acme" */
     struct pin pin;
     struct route route;
+    struct tenant_waiter tenant_waiter;
 
     struct call_history history; /* of the call, or of this page */
     struct run_past past;
@@ -65,17 +69,24 @@ static size_t stuck_count;
 
 /* ---- Taking a slot, and leaving it ---- */
 
+static void find_route(struct stint *stint)
+{
+    const struct stored_run *run = &stint->run;
+    stint->route = route_restore(registry_current()->router, run->connection, run->function, run->method,
+                                 run->target, &stint->arena);
+    /* A notice has no target if it was queued by a replica that lacked its function. */
+    if (!run->target.length && stint->route.function && slice_equals(run->on_end, ON_END_OF_NOTICE))
+        stint->route.target = stint->route.function->path;
+    stint->pin = pin_route(&stint->route);
+}
+
 static struct stint *stint_new(const struct stored_run *run)
 {
     struct stint *stint = NEW(struct stint);
     arena_init(&stint->arena, stint->storage, sizeof stint->storage);
     stint->run = run_copy(run, &stint->arena);
-    stint->route = route_restore(registry_current()->router, stint->run.connection, stint->run.function,
-                                 stint->run.method, stint->run.target, &stint->arena);
-    /* A notice has no target if it was queued by a replica that lacked its function. */
-    if (!run->target.length && stint->route.function && slice_equals(run->on_end, ON_END_OF_NOTICE))
-        stint->route.target = stint->route.function->path;
-    stint->pin = pin_route(&stint->route);
+    stint->owner = tenant_name(run->connection, run->tenant, &stint->arena);
+    find_route(stint);
     struct run_history history = history_unpack(run, &stint->arena);
     stint->history = history.call;
     stint->past = history.past;
@@ -89,7 +100,7 @@ static struct stint *stint_new(const struct stored_run *run)
     stint->overdue_at = loop_now() + OVERDUE_MS;
     if (!next_overdue)
         next_overdue = stint;
-    events->slot_taken(run->connection);
+    events->slot_taken(stint->owner);
     slots_used++;
     under_way++;
     return stint;
@@ -108,6 +119,7 @@ static bool is_safe(const struct stint *stint)
 
 static void cancel_call(struct stint *stint)
 {
+    tenant_cancel(&stint->tenant_waiter);
     call_free(stint->call);
     if (stint->page)
         page_free(stint->page);
@@ -125,7 +137,7 @@ static void free_slot(struct stint *stint)
         return;
     stint->owes_slot = false;
     slots_used--;
-    events->slot_freed(stint->run.connection, !stint->overdue_at);
+    events->slot_freed(stint->owner, !stint->overdue_at);
 }
 
 static void leave_slot(struct stint *stint)
@@ -251,15 +263,16 @@ static void submit(struct stint *stint, struct store_save save)
     save.job.done = on_saved;
     save.run = run;
     save.standing = standing_of(stint, &stint->history, save.has_page, save.standing.wait, &stint->arena);
-    save.lane = lane_name((struct lane){run->connection, run->function, stint->history.progress.counted},
-                          &stint->arena);
+    save.lane =
+        lane_name((struct lane){run->connection, run->function, stint->history.progress.counted, run->tenant},
+                  &stint->arena);
     stint->save = save;
-    stint->bulk = (struct bulk){store_save_bytes(&save), run->connection, on_bulk_turn};
+    stint->bulk = (struct bulk){store_save_bytes(&save), stint->owner, on_bulk_turn};
     if (stint->in_slot && stint->bulk.bytes > (int64_t)BULK_BYTES) {
         bulk_await_turn(&stint->bulk);
         return;
     }
-    bulk_note_small(run->connection);
+    bulk_note_small(stint->owner);
     hand_to_store(stint);
 }
 
@@ -336,7 +349,7 @@ static void save_call(struct stint *stint, const struct call_result *result)
     case CALL_HELD:
         save.state = RUN_QUEUED;
         save.at = stint->run.former_due_at;
-        events->held(stint->run.connection, result->wait_ms);
+        events->held(stint->owner, result->wait_ms);
         break;
     }
     save.fault = result->fault.code;
@@ -564,6 +577,53 @@ static struct slice why_unsafe(const struct stint *stint)
     return SLICE("The API may have acted on an earlier ask, and the run is no longer safe to repeat.");
 }
 
+static void begin(struct stint *stint)
+{
+    const struct stored_run *run = &stint->run;
+    /* A reload may have given the connection tenants, or taken them away. */
+    if (stint->route.kind != ROUTE_CALL || connection_is_pattern(stint->route.connection))
+        requeue(stint, run->former_due_at);
+    else if (run_has_expired(&stint->pin.common->runs, run->began_at, store_now()))
+        fail(stint, FAULT_RUN_EXPIRED, SLICE(EXPIRED_DETAIL));
+    else if (run->exposure && !is_safe(stint))
+        fail(stint, FAULT_OUTCOME_UNKNOWN, why_unsafe(stint));
+    else
+        load_request(stint);
+}
+
+/* The run of a tenant that was deleted goes back too, and so stays unsent until it is erased. */
+static void begin_for_tenant(struct stint *stint, struct tenant_found found)
+{
+    if (found.standing == TENANT_READY && stint->route.kind == ROUTE_CALL) {
+        pin_tenant(&stint->pin, &stint->route, found.connection);
+        begin(stint);
+        return;
+    }
+    events->held(stint->owner, SECOND_MS);
+    requeue(stint, stint->run.former_due_at);
+}
+
+static void on_tenant_found(struct tenant_waiter *waiter, struct tenant_found found)
+{
+    struct stint *stint = OWNER_OF(waiter, struct stint, tenant_waiter);
+    if (stint->pin.common != registry_current()->common) {
+        pin_release(&stint->pin);
+        find_route(stint);
+    }
+    begin_for_tenant(stint, found);
+}
+
+static void find_tenant(struct stint *stint)
+{
+    struct tenant_key key = {stint->run.connection, stint->run.tenant, stint->run.tenant_number};
+    struct tenant_found found = tenant_find(key);
+    stint->tenant_waiter.done = on_tenant_found;
+    if (found.standing == TENANT_AWAITED)
+        tenant_await(key, &stint->tenant_waiter);
+    else
+        begin_for_tenant(stint, found);
+}
+
 void stint_begin(const struct stored_run *run, bool may_start)
 {
     struct stint *stint = stint_new(run);
@@ -572,14 +632,12 @@ void stint_begin(const struct stored_run *run, bool may_start)
     else if (!run->method.length) /* as a repair of the store leaves it */
         fail(stint, FAULT_STORE_UNAVAILABLE,
              SLICE("The store lost this run's request, so it cannot be sent. It may have been sent before."));
-    else if (!may_start || stint->route.kind != ROUTE_CALL)
+    else if (!may_start)
         requeue(stint, run->former_due_at);
-    else if (run_has_expired(&stint->pin.common->runs, run->began_at, store_now()))
-        fail(stint, FAULT_RUN_EXPIRED, SLICE(EXPIRED_DETAIL));
-    else if (run->exposure && !is_safe(stint))
-        fail(stint, FAULT_OUTCOME_UNKNOWN, why_unsafe(stint));
+    else if (run->tenant.length)
+        find_tenant(stint);
     else
-        load_request(stint);
+        begin(stint);
 }
 
 void stint_give_back(const struct stored_run *run)
@@ -701,7 +759,7 @@ int64_t stints_overdue(mono_ms *next_at)
          next_overdue = TAILQ_NEXT(next_overdue, link)) {
         next_overdue->overdue_at = 0;
         overdue_count++;
-        events->slot_overdue(next_overdue->run.connection);
+        events->slot_overdue(next_overdue->owner);
     }
     *next_at = next_overdue ? next_overdue->overdue_at : NEVER;
     return overdue_count;

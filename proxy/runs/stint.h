@@ -3,13 +3,13 @@
 
 #include "proxy/store/runs/save.h"
 
-/* Stints know nothing of what schedules them. */
+/* Stints know nothing of what schedules them. An `owner` is a connection's name, or "shop@acme". */
 struct stint_events {
-    void (*slot_taken)(struct slice connection);
-    void (*slot_overdue)(struct slice connection); /* from inside stints_overdue() */
-    void (*slot_freed)(struct slice connection, bool was_overdue);
-    /* The connection has refused a run for `wait_ms`. */
-    void (*held)(struct slice connection, span_ms wait_ms);
+    void (*slot_taken)(struct slice owner);
+    void (*slot_overdue)(struct slice owner); /* from inside stints_overdue() */
+    void (*slot_freed)(struct slice owner, bool was_overdue);
+    /* The owner has refused a run for `wait_ms`. */
+    void (*held)(struct slice owner, span_ms wait_ms);
     /* The store has committed the run's next state. */
     void (*saved)(const struct stored_run *run, const struct store_save *save);
     /* A save is over that had seemed to fail. It may have been committed then, with nobody told. */

@@ -88,8 +88,10 @@ static void take_results(const struct store_sweep *done)
     upkeep_unfinished(done->oldest.unfinished);
     upkeep_finished(done->oldest.finished);
     lower(&upkeep.oldest.audit, done->oldest.audit);
-    if (done->recover)
+    if (done->requeued)
         dispatch_survey();
+    else if (done->recover)
+        dispatch_survey_some();
 }
 
 /* Their lines stand still until the next sweep, which therefore follows at once. */

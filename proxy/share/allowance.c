@@ -118,9 +118,10 @@ void allowance_open(struct allowance *allowance, struct permit *permit, struct s
 {
     /* A name of its own among the holdings, so that it never overwrites what a predecessor has used. */
     int64_t replica = 1 + (int64_t)(random_fraction() * 0x1p53);
+    const char *window = slice_find(name, '@') < name.length ? ALLOWANCE_OF_QUARTER : ALLOWANCE_OF_WINDOW;
+    const char *kind = permit->kind == ALLOWANCE_WINDOW ? window : ALLOWANCE_OF_PACE;
     *allowance = (struct allowance){.events = events, .permit = permit, .replica = replica};
-    buffer_format(&allowance->name, "%s:%.*s", permit->kind == ALLOWANCE_WINDOW ? "window" : "pace",
-                  SLICE_ARGS(name));
+    buffer_format(&allowance->name, "%s:%.*s", kind, SLICE_ARGS(name));
     multimap_add(&allowances, &allowance->by_name, buffer_slice(&allowance->name));
 }
 

@@ -34,7 +34,7 @@ struct allowance {
     struct multimap_entry by_name;
 };
 
-/* `name` is an environment's or a connection's, by the permit's kind. */
+/* `name` is an environment's or a connection's, by the permit's kind; or a tenant's, as "shop@acme". */
 void allowance_open(struct allowance *allowance, struct permit *permit, struct slice name,
                     const struct allowance_events *events);
 /* Gives back what is not used. */

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "policy/value/map.h"
 #include "policy/value/memory.h"
 #include "proxy/io/loop.h"
 
@@ -12,7 +13,16 @@ struct telling {
     mono_ms until;
 };
 
+/* A pause that the store holds. It is kept for a tenant that comes into use here before it is over. */
+struct heard_pause {
+    struct map_entry entry;
+    store_ms ends_at;
+    mono_ms until;
+    char name[];
+};
+
 static struct multimap pauses;
+static struct map heard;
 
 static void tell(struct shared_pause *pause);
 
@@ -54,6 +64,9 @@ void shared_pause_open(struct shared_pause *pause, struct slice connection,
     *pause = (struct shared_pause){.begun = begun};
     buffer_append(&pause->connection, connection);
     multimap_add(&pauses, &pause->by_connection, connection);
+    const struct heard_pause *known = MAP_FIND(&heard, connection, struct heard_pause, entry);
+    if (known && known->until > loop_now())
+        begun(pause, known->until - loop_now());
 }
 
 void shared_pause_close(struct shared_pause *pause)
@@ -67,19 +80,36 @@ void shared_pause_close(struct shared_pause *pause)
     pause->begun = NULL;
 }
 
-static void hear(struct shared_pause *pause, const struct overview_row *row)
+static void hear(const struct overview_row *row)
 {
-    if (row->at == pause->heard_until || row->from_now <= 0)
+    struct heard_pause *known = MAP_FIND(&heard, row->name, struct heard_pause, entry);
+    if ((known && known->ends_at == row->at) || row->from_now <= 0)
         return;
-    pause->heard_until = row->at;
-    pause->begun(pause, row->from_now);
+    if (!known) {
+        known = memory_new(sizeof *known + row->name.length + 1);
+        memcpy(known->name, row->name.data, row->name.length);
+        map_add(&heard, &known->entry, slice_of(known->name));
+    }
+    known->ends_at = row->at;
+    known->until = loop_now() + row->from_now;
+    MULTIMAP_FOREACH_OF (pause, &pauses, row->name, struct shared_pause, by_connection)
+        pause->begun(pause, row->from_now);
 }
 
 void shared_pauses_show(const struct overview_row *rows)
 {
     for (const struct overview_row *row = rows; row; row = row->next)
-        MULTIMAP_FOREACH_OF (pause, &pauses, row->name, struct shared_pause, by_connection)
-            hear(pause, row);
+        hear(row);
     MULTIMAP_FOREACH (pause, &pauses, struct shared_pause, by_connection)
         tell(pause);
+}
+
+void shared_pauses_forget(mono_ms over_by)
+{
+    MAP_FOREACH (known, &heard, struct heard_pause, entry) {
+        if (known->until > over_by)
+            continue;
+        map_remove(&heard, &known->entry);
+        free(known);
+    }
 }

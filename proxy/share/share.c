@@ -8,6 +8,7 @@
 
 /* The poll behind the notices of pauses. It also keeps an idle replica's figures for windows true. */
 #define OVERVIEW_MS SECOND_MS
+#define FORGETTING_MS (10 * MINUTE_MS)
 
 static struct {
     bool open;
@@ -15,6 +16,7 @@ static struct {
     bool again;
     struct timer timer;
     struct store_job forgetting;
+    struct timer next_forgetting;
 } share;
 
 static void on_timer(struct timer *timer)
@@ -57,9 +59,18 @@ static void on_heard(struct slice notice)
         share_refresh();
 }
 
+static void forget(struct timer *timer)
+{
+    (void)timer;
+    shared_pauses_forget(loop_now());
+    store_forget_holdings(&share.forgetting);
+}
+
 static void on_forgotten(struct store_job *job)
 {
     (void)job;
+    if (share.open)
+        timer_start(&share.next_forgetting, FORGETTING_MS, forget);
 }
 
 bool share_open(struct secret store, void (*attach)(void), struct buffer *error)
@@ -70,7 +81,7 @@ bool share_open(struct secret store, void (*attach)(void), struct buffer *error)
         return false;
     share.open = true;
     share.forgetting.done = on_forgotten;
-    store_forget_holdings(&share.forgetting);
+    forget(&share.next_forgetting);
     attach();
     share_refresh();
     if (store_status()->healthy)
@@ -89,5 +100,8 @@ void share_close(void)
         return;
     share.open = false;
     timer_stop(&share.timer);
+    timer_stop(&share.next_forgetting);
+    store_settle_all();
     limits_worker_close();
+    shared_pauses_forget(NEVER);
 }

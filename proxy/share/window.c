@@ -39,6 +39,16 @@ uint64_t shared_window_admit(struct shared_window *window, bool run)
     return window->permitted.own.serial;
 }
 
+const struct window *shared_window_own(const struct shared_window *window)
+{
+    return &window->permitted.own;
+}
+
+bool shared_window_is_alone(const struct shared_window *window)
+{
+    return window->permitted.permit.alone;
+}
+
 int64_t shared_window_used(const struct shared_window *window)
 {
     return window_permit_used(&window->permitted, loop_now());
@@ -137,15 +147,31 @@ static void on_overview(struct allowance *allowance, const struct overview_row *
     window_of(allowance)->permitted.seen = seen;
 }
 
-struct shared_window *shared_window_new(struct slice environment, void (*reopened)(void))
+static struct shared_window *window_new(struct slice name, const struct allowance_events *events)
 {
-    static const struct allowance_events events = {usage_of, on_granted, on_overview, on_changed};
     struct shared_window *window = NEW(struct shared_window);
     TAILQ_INIT(&window->direct.waiters);
     TAILQ_INIT(&window->runs.waiters);
-    window->reopened = reopened;
     window->permitted.permit.kind = ALLOWANCE_WINDOW;
-    allowance_open(&window->allowance, &window->permitted.permit, environment, &events);
+    allowance_open(&window->allowance, &window->permitted.permit, name, events);
+    return window;
+}
+
+struct shared_window *shared_window_new(struct slice environment, void (*reopened)(void))
+{
+    static const struct allowance_events events = {usage_of, on_granted, on_overview, on_changed};
+    struct shared_window *window = window_new(environment, &events);
+    window->reopened = reopened;
+    return window;
+}
+
+struct shared_window *shared_window_new_within(const struct shared_window *whole, struct slice tenant,
+                                               int64_t calls)
+{
+    static const struct allowance_events events = {usage_of, on_granted, NULL, on_changed};
+    struct shared_window *window = window_new(tenant, &events);
+    window->permitted.own = (struct window){.opened = whole->permitted.own.opened, .calls = calls};
+    window->permitted.opened = whole->permitted.opened;
     return window;
 }
 

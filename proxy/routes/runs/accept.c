@@ -140,7 +140,7 @@ void runs_route_accept(struct caller *caller)
     arena_init(&accept->arena, intake->storage, sizeof intake->storage);
     accept->job.done = on_stored;
     accept->run = run_copy(&run, &accept->arena);
-    accept->lane = lane_name((struct lane){run.connection, run.function, false}, &accept->arena);
+    accept->lane = lane_name((struct lane){run.connection, run.function, false, run.tenant}, &accept->arena);
     accept->body = intake->body = caller->body ? body_retain(caller->body) : NULL;
     accept->key_is_callers = caller->key_is_callers;
     accept->safe = retry_is_safe(caller->route.policy, caller->route.method);

@@ -45,7 +45,8 @@ static void alter_other_tables(struct database *database)
 {
     RUN_EACH(database, "ALTER TABLE ledger RENAME COLUMN audit_bytes TO record_bytes",
              "ALTER TABLE audit RENAME COLUMN line TO record",
-             "ALTER TABLE audit ADD COLUMN tenant TEXT NOT NULL DEFAULT ''");
+             "ALTER TABLE audit ADD COLUMN tenant TEXT NOT NULL DEFAULT ''",
+             "ALTER TABLE pauses ADD COLUMN told_at BIGINT NOT NULL DEFAULT 0");
 }
 
 /* With a step's runs as $1 and $2. A body may begin as a sealed value does, and is then escaped with $3 and

@@ -133,7 +133,8 @@ static const struct definition tables[] = {
         " release_at BIGINT NOT NULL, urgent BIGINT NOT NULL, used BIGINT NOT NULL, needed BIGINT NOT NULL,"
         " held BIGINT NOT NULL, runs_used BIGINT NOT NULL, runs_needed BIGINT NOT NULL,"
         " runs_held BIGINT NOT NULL, PRIMARY KEY (allowance, replica))"},
-    {1, "CREATE TABLE pauses (connection TEXT PRIMARY KEY, ends_at BIGINT NOT NULL)"},
+    {1, "CREATE TABLE pauses (connection TEXT PRIMARY KEY, ends_at BIGINT NOT NULL, told_at BIGINT NOT NULL "
+        "DEFAULT 0)"},
 };
 
 /* Every query finds its rows through one of these, so none costs more when there are more runs. A time that
@@ -159,6 +160,8 @@ static const struct definition indexes[] = {
     {2, "CREATE INDEX tenants_by_revision ON tenants (revision)"},
     {2, "CREATE INDEX former_tenants_by_revision ON former_tenants (revision)"},
     {2, "CREATE INDEX former_tenants_by_erasure ON former_tenants (erased_at)"},
+
+    {2, "CREATE INDEX pauses_by_telling ON pauses (told_at)"},
 
     {1, "CREATE INDEX audit_by_time ON audit (at, number)"},
     {1, "CREATE INDEX audit_by_connection ON audit (connection, at, number)"},

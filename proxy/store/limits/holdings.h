@@ -11,14 +11,27 @@
 #define NOTICE_RELIEF "relief"
 #define NOTICE_PAUSE "pause"
 
+/* An allowance's name begins with one of these and a colon. Those of windows sort last, so the overview reads
+ * none of the others, of which each tenant may have some. */
+#define ALLOWANCE_OF_PACE "pace"
+#define ALLOWANCE_OF_QUARTER "quarter"
+#define ALLOWANCE_OF_WINDOW "window"
+
 struct store_settlement {
     struct store_job job;
     struct buffer allowance;
     struct share_report report;
     struct share_grant grant; /* the result */
+
+    /* The store's own. */
+    STAILQ_ENTRY(store_settlement) link;
+    struct holdings holdings;
 };
 
+/* Those that come while a transaction is under way share the next. */
 void store_settle(struct store_settlement *settlement);
+/* Hands the worker all that are waiting, before it closes. */
+void store_settle_all(void);
 
 /* A pause that is in force is never shortened. */
 struct store_pause {
@@ -29,9 +42,10 @@ struct store_pause {
 
 void store_pause(struct store_pause *pause);
 
-/* What every replica has used of its window, and the pauses in force. */
+/* What every replica has used of its window, and the pauses in force that are new. */
 struct store_overview {
     struct store_job job;
+    store_ms read_at; /* by the last overview that this struct was used for; 0 to have all pauses read */
     /* The results. */
     struct arena arena;
     struct overview_row {
@@ -46,5 +60,6 @@ struct store_overview {
 
 void store_overview(struct store_overview *overview);
 
-/* Deletes what is long over, which is left when a name is no longer configured. */
+/* Deletes what is long over, which is left when a name is no longer configured, or a tenant no longer in use.
+ */
 void store_forget_holdings(struct store_job *job);

@@ -22,17 +22,17 @@ static void take_lanes(struct database *database, struct store_job *job)
 /* Hops from lane to lane along the index, where DISTINCT would read every run. */
 static void find_lanes(struct database *database, struct store_job *job)
 {
-    sql_run(
-        database,
-        "WITH RECURSIVE lanes (name) AS ("
-        " SELECT " LOWEST("lane", "runs WHERE due_at IS NOT NULL") " UNION ALL SELECT " LOWEST(
-            "lane",
-            "runs WHERE due_at IS NOT NULL AND lane > name") " FROM lanes WHERE name IS NOT NULL)"
-                                                             " SELECT name, " LOWEST(
-                                                                 "due_at",
-                                                                 "runs WHERE due_at IS NOT NULL AND lane = "
-                                                                 "name") " FROM lanes WHERE name IS NOT NULL",
-        NULL, 0);
+#define LANE_AFTER(name) LOWEST("lane", "runs WHERE due_at IS NOT NULL AND lane > " name)
+#define ITS_HEAD LOWEST("due_at", "runs WHERE due_at IS NOT NULL AND lane = name")
+    SQL(database,
+        "WITH RECURSIVE lanes (name, place) AS (SELECT " LANE_AFTER(
+            "$1") ", CAST(1 AS BIGINT)"
+                  " UNION ALL SELECT " LANE_AFTER(
+                      "name") ", place + 1 FROM lanes WHERE name IS NOT NULL AND place < $2)"
+                              " SELECT name, " ITS_HEAD " FROM lanes WHERE name IS NOT NULL ORDER BY place",
+        sql_text(OWNER_OF(job, struct store_survey, job)->after), sql_integer(SURVEYED_LANES));
+#undef ITS_HEAD
+#undef LANE_AFTER
     sql_take_later(database, take_lanes, job);
 }
 

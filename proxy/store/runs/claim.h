@@ -9,9 +9,14 @@ struct lane_head {
     store_ms due_at;   /* of its first run, or NEVER */
 };
 
-/* Every lane that has a run in it. */
+enum {
+    SURVEYED_LANES = 512
+};
+
+/* The lanes that have a run in them, in order: the first SURVEYED_LANES after a name. */
 struct store_survey {
     struct store_job job;
+    struct slice after;
 
     struct lane_head *heads;
     size_t count;

@@ -148,14 +148,20 @@ void run_list_release(struct run_list *list)
 
 struct slice lane_name(struct lane lane, struct arena *arena)
 {
-    return ARENA_JOIN(arena, lane.connection, SLICE("/"), lane.function,
-                      lane.counted ? SLICE("/counted") : SLICE("/"));
+    return ARENA_JOIN(arena, lane.connection, lane.tenant.length ? SLICE("@") : SLICE(""), lane.tenant,
+                      SLICE("/"), lane.function, lane.counted ? SLICE("/counted") : SLICE("/"));
 }
 
 struct lane lane_named(struct slice name)
 {
-    struct lane lane = {.connection = slice_cut(&name, '/')};
+    struct lane lane = {.tenant = slice_cut(&name, '/')};
+    lane.connection = slice_cut(&lane.tenant, '@');
     lane.function = slice_cut(&name, '/');
     lane.counted = name.length > 0;
     return lane;
+}
+
+struct slice lane_owner(struct slice name)
+{
+    return slice_cut(&name, '/');
 }

@@ -126,14 +126,20 @@ struct stored_run *run_list_add(struct run_list *list);
 void run_list_release(struct run_list *list);
 
 /* Runs wait in lanes, so that those that cannot start are never in the way of those that can: a lane's runs
- * have one connection, one function or none, and have all been counted in a window, or all not. */
+ * have one connection, one tenant or none, one function or none, and have all been counted in a window, or
+ * all not. */
 struct lane {
     struct slice connection;
     struct slice function;
     bool counted;
+    struct slice tenant;
 };
 
+/* As "shop@acme/orders/counted". */
 struct slice lane_name(struct lane lane, struct arena *arena);
 struct lane lane_named(struct slice name);
+/* The start of a lane's name that says whose runs it holds: "crm", or "shop@acme". */
+struct slice lane_owner(struct slice name);
 /* The name of the lane of a run that starts afresh, for SQL. */
-#define FIRST_LANE "connection || '/' || function_name || '/'"
+#define FIRST_LANE \
+    "connection || CASE WHEN tenant = '' THEN '' ELSE '@' || tenant END || '/' || function_name || '/'"

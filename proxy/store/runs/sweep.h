@@ -17,11 +17,11 @@ struct store_sweep {
     struct run_list failed;    /* the histories of runs that it failed */
     struct run_list held;      /* the numbers of runs to let go of before the next sweep or try */
     bool more_to_tell;
-    bool more; /* it did not get through everything */
+    bool more;        /* it did not get through everything */
+    int64_t requeued; /* runs whose owner was gone */
     struct oldest oldest;
 
     /* The store's own. */
-    int64_t requeued;
     struct erasure forgotten;
 };
 
