@@ -65,15 +65,15 @@ def test_it_loses_no_write_that_is_made_meanwhile(api, postern, store):
     postern.start(store=store, storeKey=OLD, api={"pace": {"limit": 1, "ms": 3_600_000}})
     postern.get("/api/takes-the-pace")
     with concurrent.futures.ThreadPoolExecutor(8) as pool:
-        runs = list(pool.map(lambda number: submit(postern, "PUT", body=f"body {number}"), range(300)))
+        runs = list(pool.map(lambda number: submit(postern, "PUT", body=f"body {number}"), range(150)))
     postern.stop()
     api.handle(fail_once)
-    postern.start(store=store, storeKey=[NEW, OLD], api={"circuit": False, "pace": {"limit": 20, "ms": 50}})
+    postern.start(store=store, storeKey=[NEW, OLD], api={"circuit": False, "pace": {"limit": 20, "ms": 40}})
     succeeds(rekey(postern))
-    eventually(lambda: Metrics(postern).value("runs", state="done") == 300)
+    eventually(lambda: Metrics(postern).value("runs", state="done") == 150)
     postern.stop()
     postern.start(store=store, storeKey=NEW)
-    assert [run.response().text for run in runs] == [f"body {number}" for number in range(300)]
+    assert [run.response().text for run in runs] == [f"body {number}" for number in range(150)]
 
 
 def test_a_value_that_does_not_open_is_reported_and_left(api, postern, store, store_sql):

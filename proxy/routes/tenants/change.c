@@ -12,6 +12,7 @@ struct edit {
     struct tenant_request request;
     struct secret given;
     struct buffer values;
+    struct buffer refresh_token;
     struct store_tenant_look look; /* for what a PATCH leaves as it is */
     struct tenant_change change;
     struct erasure_waiter erasure;
@@ -20,6 +21,7 @@ struct edit {
 static void finish(struct edit *edit)
 {
     buffer_release_secret(&edit->values);
+    buffer_release_secret(&edit->refresh_token);
     tenant_request_release(&edit->request);
     free(edit);
 }
@@ -87,6 +89,8 @@ static bool check_values(struct edit *edit, struct secret stored, struct buffer 
     if (!settings)
         return false;
     bool is_admitted = guard_admits_tenant(settings, problem);
+    buffer_release_secret(&edit->refresh_token);
+    buffer_append(&edit->refresh_token, settings->auth.refresh_token.value.revealed);
     part_free(&settings->part);
     return is_admitted;
 }
@@ -104,6 +108,7 @@ static bool put_over(struct edit *edit, const struct stored_tenant *before)
         .action = TENANT_PUT,
         .if_revision = before->revision,
         .tenant = {.name = edit->request.name, .values = {buffer_slice(&edit->values)}},
+        .refresh_token = {buffer_slice(&edit->refresh_token)},
     };
     store_change_tenant(&edit->change);
     return true;

@@ -8,6 +8,7 @@
 #include "proxy/io/loop.h"
 #include "proxy/store/engine/engine.h"
 #include "proxy/store/tenants/feed.h"
+#include "proxy/store/tokens/naming.h"
 
 enum {
     STEP_CHANGES = 256
@@ -137,6 +138,8 @@ static void write_changes(struct database *database, struct store_job *job)
         tenant->created_at = before->number ? before->created_at : tenant->updated_at;
         if (is_made(change))
             writers[change->action](database, tenant);
+        if (change->outcome == TENANT_CHANGED && change->refresh_token.revealed.length)
+            chains_name_only(database, tenant->number, change->refresh_token);
     }
 }
 

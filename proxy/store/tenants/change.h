@@ -27,6 +27,7 @@ struct tenant_change {
     /* The owner sets `name`, and `values` to put or `suspension` to suspend. The store sets the numbers and
      * times. */
     struct stored_tenant tenant;
+    struct secret refresh_token; /* that the values give it, if any */
 
     enum store_result result;
     enum tenant_outcome outcome;

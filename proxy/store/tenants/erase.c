@@ -4,6 +4,7 @@
 #include "proxy/store/runs/audit.h"
 #include "proxy/store/runs/change.h"
 #include "proxy/store/runs/erase.h"
+#include "proxy/store/tokens/naming.h"
 
 /* By then every replica has heard of the deletion, or has given up all its tenants for want of the store. */
 #define REMEMBERED_MS (60 * MINUTE_MS)
@@ -29,16 +30,11 @@ static int64_t erase_runs(struct database *database, struct slice connection, st
     return erase_deleted(database);
 }
 
-static void erase_tokens(struct database *database, const struct store_erasure *erasure)
-{
-    SQL(database, "DELETE FROM chains WHERE scope = $1", sql_integer(erasure->number));
-}
-
 static void erase_remains(struct database *database, struct store_erasure *erasure)
 {
     struct slice id = erasure->name;
     struct slice connection = slice_cut(&id, '@');
-    erase_tokens(database, erasure);
+    chains_erase(database, erasure->number);
     int64_t erased = erase_runs(database, connection, id, &erasure->unfinished);
     audit_forget_tenant(database, (struct audit_subject){connection, id}, STEP_RUNS);
     erased += audit_take_forgotten(database);
@@ -67,7 +63,7 @@ static void erase_step(struct database *database, struct store_job *job)
     if (erased_at == NEVER) {
         erase_remains(database, erasure);
     } else if (erased_at < store_now() - REMEMBERED_MS) {
-        erase_tokens(database, erasure); /* a refresh that was under way may have saved one since */
+        chains_erase(database, erasure->number); /* a refresh that was under way may have saved one since */
         SQL(database, "DELETE FROM former_tenants WHERE name = $1", sql_text(erasure->name));
     }
 }

@@ -27,6 +27,6 @@ void naming_stop(void);
 
 /* ---- For the store's thread, inside a job that changes a tenant ---- */
 
-/* The scope now has this configured token, which may be empty. The 90 days of its other chains begin. */
+/* The scope now has this configured token. The 90 days of its other chains begin. */
 void chains_name_only(struct database *database, int64_t scope, struct secret configured);
 void chains_erase(struct database *database, int64_t scope);
