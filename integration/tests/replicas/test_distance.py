@@ -63,6 +63,17 @@ def test_callers_that_wait_take_a_few_round_trips(api, far, relay):
     assert relay.round_trips < FEW
 
 
+def test_cancelling_and_deleting_take_a_few_round_trips(api, far, relay):
+    postern = far()
+    callers = [postern.begin("POST", "/api/x", headers={**ASYNC, "Postern-Not-Before": "600"}) for _ in range(100)]
+    paths = [f"/_runs/{caller.reply().json()['id']}" for caller in callers]
+    for left in {"done": 1, "cancelled": 100}, {"done": 1}:
+        with at_once(postern, relay):
+            callers = [postern.begin("DELETE", path) for path in paths]
+        assert all(caller.reply().status < 300 for caller in callers)
+        assert (states(postern), relay.round_trips < FEW) == (left, True)
+
+
 def test_runs_of_many_connections_and_lanes_take_a_few_round_trips(api, far, relay):
     postern = far({f"c{number}": api.connection() for number in range(16)},
                   functions={f"f{number}": {"connection": f"c{number % 16}", "method": "PUT", "path": "/x"}

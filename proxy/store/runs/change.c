@@ -1,5 +1,7 @@
 #include "proxy/store/runs/change.h"
 
+#include <inttypes.h>
+
 #include "policy/delivery/retry.h"
 #include "proxy/io/loop.h"
 #include "proxy/store/clock.h"
@@ -38,79 +40,122 @@ static void expose_lapsed(struct database *database, const struct settings *sett
                 sql_integer(exposed.items[i].number));
 }
 
-/* Takes the row that the statement gave, if it gave one. */
-static bool take_run(struct database *database, struct store_change *change, enum change if_found)
+static struct store_change *change_of(struct store_job *job)
 {
-    bool found = sql_next(database);
-    change->change = found ? if_found : CHANGE_NOT_FOUND;
-    if (found)
-        run_take_summary(database, &change->run, &change->arena);
-    return found;
+    return OWNER_OF(job, struct store_change, job);
 }
 
-static bool lock_run(struct database *database, struct store_change *change)
+#define THE_RUN(id, connection) " WHERE id = " id " AND (connection = " connection " OR " connection " = '')"
+#define NAMES_OF(change) sql_text((change)->id), sql_text((change)->connection)
+
+static void take_found(struct database *database, struct store_job *job)
 {
-    SQL(database, "SELECT " RUN_SUMMARY " FROM runs WHERE id = $1 AND (connection = $2 OR $2 = '') {lock}",
-        sql_text(change->id), sql_text(change->connection));
-    return take_run(database, change, CHANGE_NOT_ALLOWED);
+    struct store_change *change = change_of(job);
+    change->change = sql_next(database) ? CHANGE_NOT_ALLOWED : CHANGE_NOT_FOUND;
+    if (change->change == CHANGE_NOT_FOUND)
+        return;
+    run_take_history(database, &change->run, &change->arena);
+    change->run.exposure = (enum exposure)sql_take_integer(database);
 }
 
+static void lock_run(struct database *database, struct store_job *job)
+{
+    SQL(database, "SELECT " RUN_HISTORY ", exposure FROM runs" THE_RUN("$1", "$2") " {lock}",
+        NAMES_OF(change_of(job)));
+    sql_take_later(database, take_found, job);
+}
+
+static void send_back(struct database *database, struct store_job *job)
+{
+    struct stored_run *run = &change_of(job)->run;
+    order_send_back(database, run->number, run->order_line);
+    order_join(run);
+}
+
+static void take_replayed(struct database *database, struct store_job *job)
+{
+    struct store_change *change = change_of(job);
+    if (!sql_next(database))
+        return;
+    ledger_move(change->run.state, RUN_QUEUED);
+    run_take_summary(database, &change->run, &change->arena);
+    change->change = CHANGE_REPLAYED;
+    if (change->run.order_line)
+        job->then = send_back;
+}
+
+/* Another job of the batch may have changed the run since it was read. */
 static void replay(struct database *database, struct store_job *job)
 {
-    struct store_change *change = OWNER_OF(job, struct store_change, job);
-    if (!lock_run(database, change))
+    struct store_change *change = change_of(job);
+    const struct stored_run *run = &change->run;
+    if (change->change == CHANGE_NOT_FOUND ||
+        (run->state != RUN_FAILED && !(run->state == RUN_DONE && change->takes_done && !run->pages)))
         return;
-    enum run_state state = change->run.state;
-    if (state != RUN_FAILED && !(state == RUN_DONE && change->takes_done && !change->run.pages))
-        return;
-    SQL(database, "SELECT " RUN_HISTORY " FROM runs WHERE number = $1 AND exposure = " EXPOSED_SAFELY,
-        sql_integer(change->run.number));
-    expose_lapsed(database, change->settings);
-    SQL(database, REPLAY("$1") " WHERE number = $2 RETURNING " RUN_SUMMARY, sql_integer(store_now()),
-        sql_integer(change->run.number));
-    if (!take_run(database, change, CHANGE_REPLAYED))
-        return;
-    ledger_move(state, RUN_QUEUED);
-    if (change->run.order_line) {
-        order_send_back(database, change->run.number, change->run.order_line);
-        order_join(&change->run);
-    }
+    if (run->exposure == EXPOSURE_SAFE && !is_still_safe(run, change->settings))
+        SQL(database, "UPDATE runs SET exposure = " EXPOSED_UNSAFELY " WHERE number = $1",
+            sql_integer(run->number));
+    SQL(database, REPLAY("$1") " WHERE number = $2 AND state = $3 RETURNING " RUN_SUMMARY,
+        sql_integer(store_now()), sql_integer(run->number), sql_integer(run->state));
+    sql_take_later(database, take_replayed, job);
 }
 
 void store_replay(struct store_change *change)
 {
-    store_submit(&change->job, STORE_SYNCED, replay);
+    change->job.follow = replay;
+    store_submit(&change->job, STORE_SYNCED, lock_run);
 }
 
-static void cancel(struct database *database, struct store_change *change)
+static void erase_rest(struct database *database, struct store_job *job)
 {
+    struct erasure erasure = {0};
+    buffer_format(&erasure.numbers, "[%" PRId64 "]", change_of(job)->run.number);
+    erasure.count = 1;
+    erase_belongings(database, &erasure);
+    erasure_release(&erasure);
+}
+
+static void take_deleted(struct database *database, struct store_job *job)
+{
+    SCOPED(erasure_release) struct erasure erasure = {0};
+    erase_take(database, &erasure);
+    if (!erasure.count)
+        return;
+    change_of(job)->change = CHANGE_DELETED;
+    job->then = erase_rest;
+}
+
+static void take_cancelled(struct database *database, struct store_job *job)
+{
+    struct store_change *change = change_of(job);
     SCOPED(run_list_release) struct run_list cancelled = {0};
-    SQL(database, CANCEL_RUNS " WHERE number = $3" RETURNING_ENDED, CANCEL_VALUES,
-        sql_integer(change->run.number));
     if (!ends_take(database, &cancelled))
         return;
     change->run = run_copy(cancelled.items, &change->arena);
     change->change = CHANGE_CANCELLED;
 }
 
+/* All in the first step, or a claim that is done after this job could bring a run that it has cancelled.
+ * The `+ 0` keeps the planner from the index by state. */
 static void remove_run(struct database *database, struct store_job *job)
 {
-    struct store_change *change = OWNER_OF(job, struct store_change, job);
-    if (!lock_run(database, change))
-        return;
-    bool finished = run_is_finished(change->run.state);
-    if (finished ? change->spares_finished : change->spares_unfinished)
-        return;
-    if (!finished) {
-        cancel(database, change);
-        return;
+    const struct store_change *change = change_of(job);
+    lock_run(database, job);
+    if (!change->spares_finished) {
+        SQL(database, "DELETE FROM runs" THE_RUN("$1", "$2") " AND state + 0 >= " DONE RETURNING_DELETED,
+            NAMES_OF(change));
+        sql_take_later(database, take_deleted, job);
     }
-    SQL(database, "DELETE FROM runs WHERE number = $1" RETURNING_DELETED, sql_integer(change->run.number));
-    change->change = erase_deleted(database) ? CHANGE_DELETED : CHANGE_NOT_FOUND;
+    if (!change->spares_unfinished) {
+        SQL(database, CANCEL_RUNS THE_RUN("$3", "$4") " AND state + 0 < " DONE RETURNING_ENDED, CANCEL_VALUES,
+            NAMES_OF(change));
+        sql_take_later(database, take_cancelled, job);
+    }
 }
 
 void store_remove(struct store_change *change)
 {
+    change->job.follow = NULL;
     store_submit(&change->job, STORE_SYNCED, remove_run);
 }
 

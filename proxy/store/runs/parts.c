@@ -10,10 +10,11 @@ static struct spot spot_of_part(struct slice id, int64_t series, int64_t stop)
 static void add_part(struct database *database, const struct stored_run *run, int64_t series, int64_t start,
                      int64_t count, struct slice content)
 {
+    bool is_to_come = series == SERIES_REQUEST && run->number;
     SQL(database,
-        run->number ? "INSERT INTO parts VALUES ($1, $2, $3, $4, $5)"
-                    : "INSERT INTO parts SELECT number, $2, $3, $4, $5 FROM runs WHERE id = $1",
-        run->number ? sql_integer(run->number) : sql_text(run->id), sql_integer(series), sql_integer(start),
+        is_to_come ? "INSERT INTO parts VALUES ($1, $2, $3, $4, $5)"
+                   : "INSERT INTO parts SELECT number, $2, $3, $4, $5 FROM runs WHERE id = $1",
+        is_to_come ? sql_integer(run->number) : sql_text(run->id), sql_integer(series), sql_integer(start),
         sql_integer(start + count),
         sql_sealed(database, spot_of_part(run->id, series, start + count), content));
 }

@@ -33,9 +33,9 @@ struct rows_place {
     int64_t count;
 };
 
-/* For the store's thread. A run that has no `number` is found by its `id`, and nothing is added unless it is
- * there. Those that add some go on from where they are told, until `enough` bytes are added, and say how far
- * they came. */
+/* For the store's thread. These add nothing unless a run with that `id` is there, or they add the request of
+ * one that has been promised its `number`. Those that add some go on from where they are told, until `enough`
+ * bytes are added, and say how far they came. */
 void parts_add_bytes(struct database *database, const struct stored_run *run, int64_t series,
                      struct content content);
 void parts_add_some_bytes(struct database *database, const struct stored_run *run, int64_t series,

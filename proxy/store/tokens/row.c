@@ -72,7 +72,7 @@ static void take_newest_old_row(struct database *database, struct token_row *row
     }
 }
 
-void token_row_take(struct database *database, struct token_row *row)
+void token_row_ask(struct database *database, const struct token_row *row)
 {
     if (database->engine->shared)
         SQL(database,
@@ -84,15 +84,26 @@ void token_row_take(struct database *database, struct token_row *row)
             CHAIN_OF(&row->id), sql_integer(ledger_owner()), sql_integer(row->ticket), named_at(row));
     else
         SQL(database, "SELECT " CONTENTS " FROM chains" THE_CHAIN, CHAIN_OF(&row->id));
+}
+
+void token_row_take(struct database *database, struct token_row *row)
+{
     token_row_forget_tokens(row);
     bool found = sql_next(database);
     *row = (struct token_row){row->id, row->ticket, .taken = found || !database->engine->shared};
     if (found)
         take_contents(database, row);
-    if (!row->taken || row->id.name.scope != NO_SCOPE)
-        return;
+}
+
+void token_row_ask_old(struct database *database, const struct token_row *row)
+{
     SQL(database, "SELECT " OLD_CONTENTS OLD_ROWS, CHAIN_OF(&row->id));
-    take_newest_old_row(database, row);
+}
+
+void token_row_take_old(struct database *database, struct token_row *row)
+{
+    if (row->taken)
+        take_newest_old_row(database, row);
 }
 
 /* ---- Writing ---- */

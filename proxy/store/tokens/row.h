@@ -22,8 +22,12 @@ struct token_row {
     store_ms access_expires_at;
 };
 
-/* In a shared store it is a write, and takes nothing while a replica that has a lease holds the row. */
+/* Reading it is two statements, each with a function that takes its rows. In a shared store the first is a
+ * write, and takes nothing while a replica that has a lease holds the row. */
+void token_row_ask(struct database *database, const struct token_row *row);
 void token_row_take(struct database *database, struct token_row *row);
+void token_row_ask_old(struct database *database, const struct token_row *row);
+void token_row_take_old(struct database *database, struct token_row *row);
 /* Both give it back. An empty refresh token leaves the stored one. */
 void token_row_write(struct database *database, const struct token_row *row);
 void token_row_give_back(struct database *database, const struct token_row *row);

@@ -80,9 +80,22 @@ static void tell_broken(struct token_lock *lock)
     tell_loaded(lock, NULL);
 }
 
-static void take(struct database *database, struct store_job *job)
+static void take_row(struct database *database, struct store_job *job)
 {
     token_row_take(database, &lock_of(job)->row);
+}
+
+static void take_old_rows(struct database *database, struct store_job *job)
+{
+    token_row_take_old(database, &lock_of(job)->row);
+}
+
+static void take(struct database *database, struct store_job *job)
+{
+    token_row_ask(database, &lock_of(job)->row);
+    sql_take_later(database, take_row, job);
+    token_row_ask_old(database, &lock_of(job)->row);
+    sql_take_later(database, take_old_rows, job);
 }
 
 /* A replica that has no lease, or a token that it could not save, is about to be back in step or is cut off.
