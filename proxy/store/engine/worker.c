@@ -14,6 +14,13 @@
 #define BATCH_WRITES 2048
 #define BATCH_READS 512
 
+/* See linger(). */
+enum {
+    DISTANT_MS = 8,
+    CROWD = 4,
+    QUIET_MS = 2
+};
+
 /* An engine may meet damage while it idles. A batch of no jobs then brings the status up to date. */
 static void wait_for_bell(struct worker *worker, struct store_jobs *none, struct store_status *status)
 {
@@ -107,6 +114,7 @@ static void hand_over(struct deferred *deferred)
     if (worker->busy || !worker->under_way)
         return;
     worker->busy = worker->in_step;
+    worker->left_at = loop_now();
     pthread_mutex_lock(&worker->guarded.mutex);
     worker->guarded.may_go = true;
     STAILQ_CONCAT(&worker->guarded.waiting, &worker->submitted);
@@ -127,6 +135,7 @@ void worker_submit(struct worker *worker, struct store_job *job)
     assert(worker->database);
     STAILQ_INSERT_TAIL(&worker->submitted, job, link);
     worker->under_way++;
+    worker->has_news = true;
     hand_over_soon(worker);
 }
 
@@ -140,11 +149,39 @@ bool worker_is_busy(struct worker *worker, void (*when_free)(void))
 static void become_free(struct worker *worker)
 {
     void (*when_free)(void) = worker->when_free;
+    timer_stop(&worker->lingering);
     worker->busy = false;
     worker->when_free = NULL;
     if (when_free)
         when_free();
     hand_over_soon(worker);
+}
+
+static void on_lingered(struct timer *timer)
+{
+    struct worker *worker = OWNER_OF(timer, struct worker, lingering);
+    if (worker->has_news && loop_now() < worker->linger_until)
+        timer_start(timer, QUIET_MS, on_lingered);
+    else
+        become_free(worker);
+    worker->has_news = false;
+}
+
+/* Callers that have just been answered, and runs that have just been claimed, often have their next job
+ * within a few milliseconds. With a distant database, missing the batch would halve their pace. So it waits
+ * while jobs keep coming, for up to half a round trip. */
+static void linger(struct worker *worker, size_t returned)
+{
+    if (worker->status.healthy)
+        worker->quickest_ms = LESSER(worker->quickest_ms, loop_now() - worker->left_at);
+    if (!worker->status.healthy || worker->quickest_ms < DISTANT_MS || returned < CROWD) {
+        become_free(worker);
+        return;
+    }
+    uv_update_time(loop_get());
+    worker->has_news = false;
+    worker->linger_until = loop_now() + worker->quickest_ms / 2;
+    timer_start(&worker->lingering, QUIET_MS, on_lingered);
 }
 
 static void end_turn(struct worker *worker, struct store_job *job)
@@ -170,11 +207,10 @@ static void take_back(uv_async_t *wake)
     worker->status = worker->guarded.status;
     pthread_mutex_unlock(&worker->guarded.mutex);
 
-    if (worker->busy && !STAILQ_EMPTY(&jobs))
-        become_free(worker);
     if (worker->returning)
         worker->returning(&before);
-    for (struct store_job *job; (job = STAILQ_FIRST(&jobs));) {
+    size_t returned = 0;
+    for (struct store_job *job; (job = STAILQ_FIRST(&jobs)); returned++) {
         STAILQ_REMOVE_HEAD(&jobs, link);
         end_turn(worker, job);
     }
@@ -182,6 +218,8 @@ static void take_back(uv_async_t *wake)
         worker->heard(buffer_slice(&heard));
     if (worker->returned)
         worker->returned();
+    if (worker->in_step && returned)
+        linger(worker, returned);
 }
 
 static void release(struct worker *worker)
@@ -190,6 +228,7 @@ static void release(struct worker *worker)
         close(worker->guarded.bell);
     buffer_release(&worker->guarded.heard);
     defer_cancel(&worker->hand_over);
+    timer_stop(&worker->lingering);
     loop_free_handle(worker->wake);
     worker->database = NULL;
 }
@@ -197,6 +236,7 @@ static void release(struct worker *worker)
 void worker_start(struct worker *worker, struct database *database)
 {
     worker->database = database;
+    worker->quickest_ms = SECOND_MS;
     STAILQ_INIT(&worker->submitted);
     STAILQ_INIT(&worker->guarded.waiting);
     STAILQ_INIT(&worker->guarded.worked);
@@ -218,6 +258,8 @@ void worker_start(struct worker *worker, struct database *database)
 void worker_finish(struct worker *worker)
 {
     while (worker->under_way) {
+        if (timer_is_running(&worker->lingering))
+            become_free(worker);
         hand_over(&worker->hand_over);
         pthread_mutex_lock(&worker->guarded.mutex);
         while (STAILQ_EMPTY(&worker->guarded.worked))

@@ -5,6 +5,7 @@
 #include <pthread.h>
 
 #include "proxy/io/loop.h"
+#include "proxy/io/timer.h"
 #include "proxy/store/engine/batch.h"
 
 struct worker {
@@ -29,6 +30,11 @@ struct worker {
     size_t under_way;
     bool busy;
     void (*when_free)(void);
+    mono_ms left_at;     /* the last batch */
+    span_ms quickest_ms; /* of all batches, and so about a round trip */
+    struct timer lingering;
+    mono_ms linger_until;
+    bool has_news;
 
     struct {
         pthread_mutex_t mutex;
