@@ -53,11 +53,12 @@ static struct admin_response serve_status(const struct admin_request *request)
 static const struct {
     struct slice path;
     admin_handler *serve;
+    const char *parameters;
 } routes[] = {
     {SLICE_INIT("/healthz"), serve_health},
     {SLICE_INIT("/readyz"), serve_readiness},
     {SLICE_INIT("/metrics"), serve_metrics},
-    {SLICE_INIT("/status"), serve_status},
+    {SLICE_INIT("/status"), serve_status, "history"},
 };
 
 static struct admin_response serve(const struct admin_request *request)
@@ -90,4 +91,11 @@ void admin_close(void)
 {
     admin_listener_free(listener);
     listener = NULL;
+}
+
+void admin_outline(route_visitor *visit, void *owner)
+{
+    visit(owner, (struct route_outline){"GET", "/"});
+    for (size_t i = 0; i < COUNT_OF(routes); i++)
+        visit(owner, (struct route_outline){"GET", routes[i].path.data, .parameters = routes[i].parameters});
 }

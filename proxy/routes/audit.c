@@ -5,6 +5,8 @@
 #include "proxy/routes/runs/download.h"
 #include "proxy/routes/runs/route.h"
 
+#define PARAMETERS "connection, tenant, since, limit"
+
 enum {
     USUAL_LIMIT = 100
 };
@@ -34,10 +36,15 @@ void audit_route_handle(struct caller *caller)
     struct store_audit_reading reading = {
         .left = USUAL_LIMIT, .before = INT64_MAX, .before_number = INT64_MAX};
     struct run_filter filter = {0};
-    if (!check_parameters(caller, "connection, tenant, since, limit") ||
-        !read_tenant_id(caller, "tenant", &reading.tenant) || !read_filter(caller, &filter) ||
-        !read_since(caller, &reading.since) || !read_number(caller, "limit", 1, &reading.left))
+    if (!check_parameters(caller, PARAMETERS) || !read_tenant_id(caller, "tenant", &reading.tenant) ||
+        !read_filter(caller, &filter) || !read_since(caller, &reading.since) ||
+        !read_number(caller, "limit", 1, &reading.left))
         return;
     reading.connection = filter.connection;
     download_audit(caller, reading);
+}
+
+void audit_route_outline(route_visitor *visit, void *owner)
+{
+    visit(owner, (struct route_outline){"GET", "/_audit", .parameters = PARAMETERS});
 }

@@ -4,8 +4,7 @@
 #include "policy/settings/read/text.h"
 #include "policy/value/memory.h"
 
-/* Parses JSON that is written with ' for ". */
-PRINTF_LIKE(1, 2) static cJSON *fragment(const char *format, ...)
+cJSON *schema_fragment(const char *format, ...)
 {
     SCOPED(buffer_release) struct buffer text = {0};
     va_list arguments;
@@ -30,18 +29,18 @@ static cJSON *either(cJSON *one, cJSON *other)
 
 static cJSON *text_schema(const struct setting *setting)
 {
-    cJSON *schema = fragment("%s", setting->choices ? "{}" : setting->kind->schema);
+    cJSON *schema = schema_fragment("%s", setting->choices ? "{}" : setting->kind->schema);
     cJSON_AddStringToObject(schema, "type", "string");
     if (setting->choices)
         cJSON_AddItemToObject(schema, "enum",
                               cJSON_CreateStringArray(setting->choices + setting->least,
                                                       (int)(setting->most - setting->least + 1)));
-    return either(schema, fragment("{'$ref':'#/definitions/reference'}"));
+    return either(schema, schema_fragment("{'$ref':'#/definitions/reference'}"));
 }
 
 static cJSON *number_schema(const struct setting *setting)
 {
-    cJSON *schema = fragment("{'type':'integer'}");
+    cJSON *schema = schema_fragment("{'type':'integer'}");
     json_add_integer(schema, "minimum", setting->least);
     json_add_integer(schema, "maximum", setting->most);
     return schema;
@@ -54,16 +53,16 @@ static cJSON *object_schema(cJSON *definitions, const struct setting *setting)
     const char *name = setting->section->name;
     define(definitions, setting->section);
     if (setting->kind == &kind_treat_rules)
-        return fragment("{'type':'array','items':{'$ref':'#/definitions/%s'}}", name);
+        return schema_fragment("{'type':'array','items':{'$ref':'#/definitions/%s'}}", name);
     if (setting->kind == &kind_pace)
-        return fragment("{'anyOf':[{'$ref':'#/definitions/%s'},{'enum':['auto',false]}]}", name);
+        return schema_fragment("{'anyOf':[{'$ref':'#/definitions/%s'},{'enum':['auto',false]}]}", name);
     if (setting->can_be_off)
-        return fragment("{'anyOf':[{'$ref':'#/definitions/%s'},{'const':false}]}", name);
+        return schema_fragment("{'anyOf':[{'$ref':'#/definitions/%s'},{'const':false}]}", name);
     if (!setting_is_map(setting))
-        return fragment("{'allOf':[{'$ref':'#/definitions/%s'}]}", name);
-    return fragment("{'type':'object','propertyNames':{'pattern':'" NAME_PATTERN "'},"
-                    "'additionalProperties':{'$ref':'#/definitions/%s'}}",
-                    name);
+        return schema_fragment("{'allOf':[{'$ref':'#/definitions/%s'}]}", name);
+    return schema_fragment("{'type':'object','propertyNames':{'pattern':'" NAME_PATTERN "'},"
+                           "'additionalProperties':{'$ref':'#/definitions/%s'}}",
+                           name);
 }
 
 static cJSON *value_schema(cJSON *definitions, const struct setting *setting)
@@ -72,17 +71,19 @@ static cJSON *value_schema(cJSON *definitions, const struct setting *setting)
         return object_schema(definitions, setting);
     if (setting->kind->parse)
         return text_schema(setting);
-    cJSON *schema = setting->kind->schema ? fragment("%s", setting->kind->schema) : number_schema(setting);
+    cJSON *schema =
+        setting->kind->schema ? schema_fragment("%s", setting->kind->schema) : number_schema(setting);
     if (setting->kind == &kind_number_or_null)
-        schema = either(schema, fragment("{'type':'null'}"));
-    return setting->kind->is_scalar ? either(schema, fragment("{'$ref':'#/definitions/reference'}")) : schema;
+        schema = either(schema, schema_fragment("{'type':'null'}"));
+    return setting->kind->is_scalar ? either(schema, schema_fragment("{'$ref':'#/definitions/reference'}"))
+                                    : schema;
 }
 
 /* What one value of `type` requires and rules out. */
 static cJSON *variant_schema(const struct section *section, int64_t variant)
 {
-    cJSON *schema = fragment("{'if':{'required':['type'],'properties':{'type':{'const':'%s'}}}}",
-                             section->settings->choices[variant]);
+    cJSON *schema = schema_fragment("{'if':{'required':['type'],'properties':{'type':{'const':'%s'}}}}",
+                                    section->settings->choices[variant]);
     cJSON *then = cJSON_AddObjectToObject(schema, "then");
     cJSON *required = cJSON_AddArrayToObject(then, "required");
     cJSON *properties = cJSON_AddObjectToObject(then, "properties");
@@ -112,7 +113,7 @@ static void add_properties(cJSON *definitions, cJSON *schema, const struct secti
         return;
     SETTINGS_FOREACH (setting, &policy_section)
         cJSON_AddItemToObject(properties, setting->key,
-                              fragment("{'$ref':'#/definitions/policy/properties/%s'}", setting->key));
+                              schema_fragment("{'$ref':'#/definitions/policy/properties/%s'}", setting->key));
 }
 
 static void describe_section(cJSON *definitions, cJSON *schema, const struct section *section)
@@ -135,9 +136,9 @@ static void define(cJSON *definitions, const struct section *section)
 void describe_as_schema(struct buffer *out)
 {
     SCOPED(json_release)
-    cJSON *schema =
-        fragment("{'$schema':'http://json-schema.org/draft-07/schema#','title':'Postern configuration'}");
-    cJSON *definitions = fragment(
+    cJSON *schema = schema_fragment(
+        "{'$schema':'http://json-schema.org/draft-07/schema#','title':'Postern configuration'}");
+    cJSON *definitions = schema_fragment(
         "{'reference':{'description':'A string from the environment, from a file or from a tenant.',"
         "'type':'object','minProperties':1,'maxProperties':1,'additionalProperties':false,"
         "'properties':{'env':{'type':'string','minLength':1},"

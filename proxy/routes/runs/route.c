@@ -77,3 +77,10 @@ void runs_route_handle(struct caller *caller)
     else
         refuse_unknown_run(caller);
 }
+
+void runs_route_outline(route_visitor *visit, void *owner)
+{
+    for (const struct runs_route *route = routes; route < routes + COUNT_OF(routes); route++)
+        visit(owner, (struct route_outline){route->method, route->handle_one ? "/_runs/{id}" : "/_runs",
+                                            route->path, route->parameters});
+}

@@ -67,3 +67,10 @@ void tenants_route_handle(struct caller *caller)
     else
         route->handle(caller, pattern, id);
 }
+
+void tenants_route_outline(route_visitor *visit, void *owner)
+{
+    for (const struct tenants_route *route = routes; route < routes + COUNT_OF(routes); route++)
+        visit(owner, (struct route_outline){route->method, "/_tenants/{connection}",
+                                            route->has_id ? "/{id}" : "", route->parameters});
+}
