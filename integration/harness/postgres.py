@@ -122,7 +122,7 @@ class Cluster:
     def log(self):
         return (self.folder / "log").read_text(errors="replace")
 
-    def psql(self, store=None):
+    def psql(self, store: str | None = None) -> list[str]:
         """The command that opens the administrator's session, in the database of a store's URL."""
         database = urllib.parse.urlsplit(store).path[1:] if store else "postgres"
         return [postgres_program("psql"), "--no-psqlrc", "--quiet", "--tuples-only", "--no-align",

@@ -159,7 +159,7 @@ static void beat(struct timer *timer)
 void heartbeat_start(void)
 {
     heart.started = true;
-    lease_open(registry_current()->settings->store);
+    lease_open(registry_current()->settings->store, lease_ms());
     beat(&heart.next_beat);
 }
 

@@ -55,6 +55,12 @@ static bool evict_expired(struct database *database)
     return count > 0;
 }
 
+static void insert_lease(struct database *database, span_ms lease_ms)
+{
+    SQL(database, "INSERT INTO leases VALUES ($1, {now} + $2) ON CONFLICT DO NOTHING",
+        sql_integer(ledger_owner()), sql_integer(lease_ms));
+}
+
 static void renew(struct database *database, struct store_job *job)
 {
     struct store_renewal *renewal = OWNER_OF(job, struct store_renewal, job);
@@ -66,8 +72,7 @@ static void renew(struct database *database, struct store_job *job)
         store_clock_follow(sql_take_integer(database), asked_at);
     } else if (!sql_failed(database)) {
         renewal->was_evicted = true;
-        SQL(database, "INSERT INTO leases VALUES ($1, {now} + $2)", sql_integer(ledger_owner()),
-            sql_integer(renewal->lease_ms));
+        insert_lease(database, renewal->lease_ms);
     }
     renewal->has_evicted = renewal->evicts && since_boot() < good_until && evict_expired(database);
 }
@@ -102,13 +107,24 @@ static void delete_lease(struct database *database, struct store_job *job)
     SQL(database, "DELETE FROM leases WHERE owner = $1", sql_integer(ledger_owner()));
 }
 
-static void on_given_up(struct store_job *job)
+/* A lease that was not entered is entered by its renewal, and one that was not given up runs out. */
+static void ignore_result(struct store_job *job)
 {
-    (void)job; /* if it failed, the lease runs out */
+    (void)job;
 }
 
-void lease_open(struct secret url)
+static void enter(struct database *database, struct store_job *job)
 {
+    insert_lease(database, OWNER_OF(job, struct store_renewal, job)->lease_ms);
+}
+
+/* The row goes in ahead of all other writes, or another replica might take their owner for gone. */
+void lease_open(struct secret url, span_ms lease_ms)
+{
+    static struct store_renewal entry = {.job.done = ignore_result};
+    entry.lease_ms = lease_ms;
+    store_submit(&entry.job, STORE_WRITE, enter);
+
     struct database *database = postgres_open_for(POSTGRES_FOR_LEASE, url);
     database->admit = format_require_known;
     worker = (struct worker){.work = batch_work_each};
@@ -125,7 +141,7 @@ void lease_end(void)
 
 void lease_close(void)
 {
-    static struct store_job job = {.done = on_given_up};
+    static struct store_job job = {.done = ignore_result};
     if (!worker.database)
         return;
     if (store_status()->healthy)

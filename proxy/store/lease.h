@@ -11,7 +11,7 @@
 #include "policy/value/secret.h"
 #include "proxy/store/engine/job.h"
 
-void lease_open(struct secret url);
+void lease_open(struct secret url, span_ms lease_ms);
 /* From now on the lease is not good, and a silent database is not waited for long. */
 void lease_end(void);
 /* Follows store_close(), and blocks. Lets others take over at once whatever is still ours. */

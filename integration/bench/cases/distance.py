@@ -27,7 +27,7 @@ LATER = {"Prefer": "respond-async", "Postern-Not-Before": "3600"}
 def hand_over(postern: Postern, targets: list[str], method: str, size: int, count: int) -> float:
     """Returns the runs accepted a second. Each caller sends its next when it has its 202."""
     turns = itertools.islice(itertools.cycle(targets), count)
-    rest = f" HTTP/1.1\r\nHost: localhost\r\nPrefer: respond-async\r\nContent-Length: {size}\r\n\r\n{'p' * size}".encode()
+    rest = b" HTTP/1.1\r\nHost: localhost\r\nPrefer: respond-async\r\nContent-Length: %d\r\n\r\n" % size + b"p" * size
 
     async def call() -> None:
         reader, writer = await asyncio.open_connection("127.0.0.1", postern.port)

@@ -35,7 +35,8 @@ def test_a_large_request_and_answer_are_whole_and_a_repeat_leaves_nothing(api, p
     api.always(answer(200, BODY[::-1]))
     postern.start(store=store)
     run = submit(postern, body=BODY, key="k")
-    assert (run.outcome(), api.requests[0].body == BODY, run.response().body == BODY[::-1]) == (("done", 200), True, True)
+    assert run.outcome() == ("done", 200)
+    assert (api.requests[0].body == BODY, run.response().body == BODY[::-1]) == (True, True)
     assert submit(postern, body=BODY, key="k").id == run.id
     assert postern.post("/api/orders", BODY[:-1] + b"?", {**ASYNC, "Idempotency-Key": "k"}).fault == "key_reused"
     assert run.delete().status < 300
