@@ -165,6 +165,33 @@ def test_cancelling_many_tells_of_each_and_starts_none(api, app, postern, store,
     assert len(api.requests) == 2
 
 
+def test_tenants_have_their_own_order_keys_and_a_deletion_tells_of_each_run(api, app, postern, store, settings):
+    api.script(PARK)
+    configuration = settings(store, onEndStates=ALL_STATES, pauseOn=[429], tenants={},
+                             headers={"X-Account": {"tenant": "account"}})
+    postern.start(**configuration, storeKey=STORE_KEY)
+
+    def add(tenant):
+        assert postern.put(f"/_tenants/api/{tenant}", json.dumps({"account": tenant})).status == 201
+
+    def hand_over(tenant):
+        return submit(postern, headers={"Postern-Order": "k", "Postern-Tenant": tenant})
+
+    add("acme")
+    add("bolt")
+    parked, blocked = hand_over("acme"), hand_over("acme")
+    parked.wait_for("parked")
+    other = hand_over("bolt")
+    assert other.outcome() == ("done", 200)
+    assert postern.delete("/_tenants/api/acme").status == 204
+    app.wait_for(3)
+    assert {(shown["id"], shown["tenant"], shown["state"]) for shown in told(app)} == {
+        (other.id, "bolt", "done"), (parked.id, "acme", "cancelled"), (blocked.id, "acme", "cancelled")}
+    add("acme")
+    assert hand_over("acme").outcome() == ("done", 200)
+    assert len(api.requests) == 3
+
+
 def test_a_notice_and_an_order_key_are_sealed(api, app, postern, tmp_path, settings):
     store = tmp_path / "store"
     postern.start(**settings(store), storeKey=STORE_KEY)

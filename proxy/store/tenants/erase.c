@@ -3,29 +3,27 @@
 #include "proxy/store/clock.h"
 #include "proxy/store/runs/audit.h"
 #include "proxy/store/runs/change.h"
+#include "proxy/store/runs/ends.h"
 #include "proxy/store/runs/erase.h"
 #include "proxy/store/tokens/naming.h"
 
 /* By then every replica has heard of the deletion, or has given up all its tenants for want of the store. */
 #define REMEMBERED_MS (60 * MINUTE_MS)
 
-#define ITS_RUNS "FROM runs WHERE tenant = $1 AND tenant <> '' AND connection = $2"
-#define FIRST_OF_THEM " ORDER BY state, number LIMIT $3 {lock}"
-
+/* They are cancelled first, so that each ends as any run does, with its notice. */
 static int64_t erase_runs(struct database *database, struct slice connection, struct slice id,
                           struct run_list *unfinished)
 {
-    SQL(database, "SELECT number, id, state " ITS_RUNS " AND state < " DONE FIRST_OF_THEM, sql_text(id),
-        sql_text(connection), sql_integer(STEP_RUNS));
-    while (sql_next(database)) {
-        struct stored_run *run = run_list_add(unfinished);
-        run->number = sql_take_integer(database);
-        run->id = arena_copy(&unfinished->arena, sql_take_bytes(database));
-        run->former_state = run_take_state(database);
-    }
     SQL(database,
-        "DELETE FROM runs WHERE number {among} SELECT number " ITS_RUNS FIRST_OF_THEM
-        " {end}" RETURNING_DELETED,
+        CANCEL_RUNS " WHERE number {among} SELECT number FROM runs WHERE tenant = $3 AND tenant <> ''"
+                    " AND connection = $4 AND state < " DONE
+                    " ORDER BY state DESC, number DESC LIMIT $5 {lock} {end}" RETURNING_ENDED,
+        CANCEL_VALUES, sql_text(id), sql_text(connection), sql_integer(STEP_RUNS));
+    ends_take(database, unfinished);
+    SQL(database,
+        "DELETE FROM runs WHERE number {among} SELECT number FROM runs WHERE tenant = $1 AND tenant <> ''"
+        " AND connection = $2 AND state >= " DONE
+        " ORDER BY state, number LIMIT $3 {lock} {end}" RETURNING_DELETED,
         sql_text(id), sql_text(connection), sql_integer(STEP_RUNS));
     return erase_deleted(database);
 }
