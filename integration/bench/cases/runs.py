@@ -104,8 +104,8 @@ def multiply(store: Path, state: str, real: int, count: int) -> None:
         for copy in range(1, count // real):
             database.execute(f"INSERT INTO runs (id, {copied}) SELECT printf('%08x', ?) || substr(id, 9), {copied}"
                              " FROM runs WHERE number BETWEEN ? AND ?", (copy, last - real + 1, last))
-        database.execute("INSERT INTO requests SELECT number, digest, headers, body FROM runs, requests"
-                         " WHERE number > ?1 AND run = ?1", (last,))
+        database.execute("INSERT INTO requests SELECT number, digest, headers, body, order_digest"
+                         " FROM runs, requests WHERE number > ?1 AND run = ?1", (last,))
         database.execute(f"UPDATE ledger SET {state} = {state} + ?1, run_bytes = run_bytes + ?1 * ?2",
                          (count - real, size))
 

@@ -186,3 +186,12 @@ def test_an_idempotency_key_names_one_order_key_and_keeps_its_first_time(api, po
         reply = postern.post("/api/orders", headers={**ASYNC, "Idempotency-Key": "i", **other})
         assert reply.fault == "key_reused" and "Postern-Order" in reply.json()["detail"]
     assert [shown["wakeAt"] for shown in list_runs(postern)] == [wake_at]
+
+
+def test_runs_are_found_by_their_order_key(api, postern, store):
+    postern.start(store=store, connections={"api": api.connection(), "twin": api.connection()})
+    first, _, _ = submit(postern, key="i", headers={"Postern-Order": "k"}), ordered(postern, "x", "j"), submit(postern)
+    twin, last = submit(postern, target="/twin/", headers={"Postern-Order": "k"}), ordered(postern, "last")
+    for query, runs in {"order=k&limit=1": [first, twin, last], "order=k&connection=api": [first, last],
+                        "order=k&idempotencyKey=i": [first], "order=j&idempotencyKey=i": []}.items():
+        assert [shown["id"] for shown in list_runs(postern, query)] == [run.id for run in runs], query

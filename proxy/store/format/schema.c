@@ -50,8 +50,7 @@ static const struct definition tables[] = {
         " answer_series BIGINT,"
         " answer_length BIGINT,"
         " answer_bytes BIGINT,"
-        " key_digest {bytes},"   /* if the key is the caller's; see runs/find.h for the rest */
-        " order_digest {bytes}," /* the SHA-256 of its order key alone */
+        " key_digest {bytes}," /* if the key is the caller's; see runs/find.h for the rest */
         " method TEXT NOT NULL,"
         /* The rest are sealed. */
         " idempotency_key {bytes} NOT NULL,"
@@ -68,7 +67,8 @@ static const struct definition tables[] = {
         " run {key},"
         " digest {bytes}," /* of the function, method, target and body, if the key is the caller's */
         " headers {bytes} NOT NULL,"
-        " body {bytes}) {wide}"}, /* unless it is in parts */
+        " body {bytes},"                  /* unless it is in parts */
+        " order_digest {bytes}) {wide}"}, /* the SHA-256 of its order key, not sealed */
     /* A part holds the bytes or rows of its series from `start` up to, but not including, `stop`. */
     {1, "CREATE TABLE parts (run BIGINT NOT NULL, series BIGINT NOT NULL, start BIGINT NOT NULL,"
         " stop BIGINT NOT NULL, content {bytes} NOT NULL, PRIMARY KEY (run, series, stop))"},
@@ -149,7 +149,7 @@ static const struct definition indexes[] = {
     {2, "CREATE INDEX runs_unfinished ON runs (began_at) WHERE began_at IS NOT NULL"},
     {2, "CREATE INDEX runs_ended ON runs (ended_at) WHERE ended_at IS NOT NULL"},
     {2, "CREATE INDEX runs_tethered ON runs (tether) WHERE tether IS NOT NULL AND state < 3"},
-    {2, "CREATE INDEX runs_by_order ON runs (order_digest, number) WHERE order_digest IS NOT NULL"},
+    {2, "CREATE INDEX requests_by_order ON requests (order_digest, run) WHERE order_digest IS NOT NULL"},
     {2, "CREATE INDEX runs_in_line ON runs (order_line, order_place, number) WHERE order_place IS NOT NULL"},
     {2, "CREATE INDEX order_holds_by_line ON order_holds (line)"},
 

@@ -90,11 +90,10 @@ static int64_t bytes_of(const struct store_accept *accept)
     " tether" columns ") VALUES ($1, $2, $3, $4, $5, $6, $7, $7, $8, $9, $10, $11, $12, $13, $14, $15, "    \
     "$16, $17, $18, $19" values ")"                                                                         \
     " ON CONFLICT (key_digest, connection, tenant) WHERE key_digest IS NOT NULL DO NOTHING"
-#define INSERT_ORDERED_RUN \
-    INSERT_RUN(", order_key, order_digest, order_line, order_place", ", $20, $21, $22, " BACK_OF("$22"))
+#define INSERT_ORDERED_RUN INSERT_RUN(", order_key, order_line, order_place", ", $20, $21, " BACK_OF("$21"))
 
 enum {
-    ORDER_VALUES = 3
+    ORDER_VALUES = 2
 };
 
 /* Inserts nothing if a run with its key is there already. */
@@ -102,9 +101,7 @@ static void insert_run(struct database *database, struct store_accept *accept)
 {
     struct stored_run *run = &accept->run;
     bool ordered = run->order.length > 0;
-    struct digest order_digest = {0};
     if (ordered) {
-        memory_checked(SHA256((const unsigned char *)run->order.data, run->order.length, order_digest.bytes));
         run->order_line = order_line_of(run);
         order_join(run);
     }
@@ -130,7 +127,6 @@ static void insert_run(struct database *database, struct store_accept *accept)
         sql_if(accept->tethered, sql_integer(ledger_owner())),
 
         run_sealed(database, run, "order_key", run->order),
-        sql_bytes(digest_slice(&order_digest)),
         sql_integer(run->order_line),
     };
     if (ordered)
@@ -146,9 +142,14 @@ static void insert_request(struct database *database, const struct store_accept 
     struct slice digest = accept->key_is_callers ? digest_slice(&accept->request_digest) : (struct slice){0};
     struct slice body = {0};
     bool in_row = body_fits_row(accept, &body);
-    SQL(database, "INSERT INTO requests SELECT number, $2, $3, $4 FROM runs WHERE id = $1", sql_text(run->id),
-        run_sealed(database, run, "digest", digest), run_sealed(database, run, "headers", run->headers),
-        run_sealed(database, run, "body", in_row ? body : (struct slice){0}));
+    struct digest order_digest = {0};
+    if (run->order.length)
+        memory_checked(SHA256((const unsigned char *)run->order.data, run->order.length, order_digest.bytes));
+    SQL(database, "INSERT INTO requests SELECT number, $2, $3, $4, $5 FROM runs WHERE id = $1",
+        sql_text(run->id), run_sealed(database, run, "digest", digest),
+        run_sealed(database, run, "headers", run->headers),
+        run_sealed(database, run, "body", in_row ? body : (struct slice){0}),
+        sql_if(run->order.length, sql_bytes(digest_slice(&order_digest))));
 }
 
 /* A large body takes its room in the file slice by slice. */

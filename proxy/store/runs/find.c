@@ -20,9 +20,9 @@ static struct slice as_id(struct slice key)
 }
 
 /* None of these conditions can use an index, so the key's is the one that is chosen. */
-#define NARROWED                                                                 \
+#define NARROWED(number)                                                         \
     " AND ($1 = '' OR connection || '' = $1) AND ($2 = '' OR tenant || '' = $2)" \
-    " AND ($3 < 0 OR state + 0 = $3) AND number > $4 ORDER BY number LIMIT $5"
+    " AND ($3 < 0 OR state + 0 = $3) AND " number " > $4 ORDER BY " number " LIMIT $5"
 
 void find_by_keys(struct database *database, const struct run_filter *filter, int64_t limit)
 {
@@ -48,8 +48,11 @@ void find_by_keys(struct database *database, const struct run_filter *filter, in
                 " SELECT number FROM runs WHERE key_digest = $7"
                 " UNION ALL SELECT number FROM runs WHERE key_digest = $8"
                 " UNION ALL SELECT number FROM runs WHERE id = $9 AND key_digest IS NULL {end}"
-                " AND (order_digest = $6 OR length($6) = 0)" NARROWED,
+                " AND (" OF_REQUEST("order_digest") " = $6 OR length($6) = 0)" NARROWED("number"),
                 values, COUNT_OF(values));
     else
-        sql_run(database, "SELECT " RUN_SUMMARY " FROM runs WHERE order_digest = $6" NARROWED, values, 6);
+        sql_run(database,
+                "SELECT " RUN_SUMMARY
+                " FROM requests CROSS JOIN runs WHERE order_digest = $6 AND number = run" NARROWED("run"),
+                values, 6);
 }
