@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "policy/settings/tenant.h"
 #include "proxy/cli/invocation.h"
 #include "proxy/cli/output.h"
 #include "proxy/cli/table.h"
@@ -35,9 +36,12 @@ static bool add_record(void *owner, struct slice line)
         complain("the response holds a line that is not an audit record");
         return false;
     }
-    TABLE_ADD(table, {spell_time(arena, record, "at")}, {text_at(record, "connection")},
-              {arena_format(arena, "%s %s", text_at(record, "method"), text_at(record, "path")).data},
-              {spell_outcome(arena, record)}, {text_at(record, "id")}, {spell_asks(arena, record)});
+    TABLE_ADD(
+        table, {spell_time(arena, record, "at")},
+        {tenant_name(slice_of(text_at(record, "connection")), slice_of(text_at(record, "tenant")), arena)
+             .data},
+        {arena_format(arena, "%s %s", text_at(record, "method"), text_at(record, "path")).data},
+        {spell_outcome(arena, record)}, {text_at(record, "id")}, {spell_asks(arena, record)});
     return true;
 }
 
@@ -69,10 +73,12 @@ static void add_since(struct buffer *target, const char *since)
 int audit_command(int argc, char **argv)
 {
     const char *connection = NULL;
+    const char *tenant = NULL;
     const char *since = NULL;
     const char *limit = "50";
     const struct flag flags[] = {
         {"connection", "NAME", "Only this connection's", .value = &connection},
+        {"tenant", "ID", "Only this tenant's", .value = &tenant},
         {"since", "WHEN", "Only those of the last 90s, 15m, 2h or 7d, or since a time in RFC 3339",
          .value = &since},
         {"limit", "COUNT", "At most this many (default: 50)", .value = &limit},
@@ -93,6 +99,7 @@ int audit_command(int argc, char **argv)
 
     buffer_append(&command.target, SLICE("/_audit"));
     query_add(&command.target, "connection", connection);
+    query_add(&command.target, "tenant", tenant);
     add_since(&command.target, since);
     query_add(&command.target, "limit", limit);
     struct client_request as_json = {.target = buffer_slice(&command.target), .line = print_json_line};

@@ -9,12 +9,6 @@ enum {
     CONNECT_PATIENCE_MS = 5000,
 };
 
-struct transfer {
-    CURL *curl;
-    const struct client_request *request;
-    struct client_response *response;
-};
-
 bool client_open(struct client *client, enum target_role role, struct target_flags flags)
 {
     if (!target_find(&client->target, role, flags, &client->arena))
@@ -45,7 +39,7 @@ static bool hand_over_lines(const struct client_request *request, struct buffer 
 
 static size_t on_bytes(char *bytes, size_t size, size_t count, void *owner)
 {
-    struct transfer *transfer = owner;
+    struct client_transfer *transfer = owner;
     struct client_response *response = transfer->response;
     size_t length = size * count;
     buffer_append(&response->body, (struct slice){bytes, length});
@@ -59,19 +53,20 @@ static struct curl_slist *request_headers(struct client *client, const struct cl
 {
     struct curl_slist *headers = NULL;
     struct slice token = client->target.token.revealed;
+    SCOPED(arena_release_secret) struct arena scratch = {0};
     if (token.length)
-        headers =
-            curl_slist_append(headers, ARENA_JOIN(&client->arena, SLICE("Postern-Token: "), token).data);
+        headers = curl_slist_append(headers, ARENA_JOIN(&scratch, SLICE("Postern-Token: "), token).data);
+    if (request->body.data)
+        headers = curl_slist_append(headers, "Content-Type: application/json");
     return request->header ? curl_slist_append(headers, request->header) : headers;
 }
 
-static void prepare(struct client *client, const struct client_request *request)
+static void prepare(const struct client *client, CURL *curl, const struct client_request *request)
 {
-    CURL *curl = client->curl;
+    SCOPED(arena_release) struct arena scratch = {0};
     span_ms patience_ms = request->patience_ms ? request->patience_ms : USUAL_PATIENCE_MS;
     curl_easy_reset(curl);
-    curl_easy_setopt(curl, CURLOPT_URL,
-                     ARENA_JOIN(&client->arena, client->target.origin, request->target).data);
+    curl_easy_setopt(curl, CURLOPT_URL, ARENA_JOIN(&scratch, client->target.origin, request->target).data);
     curl_easy_setopt(curl, CURLOPT_PATH_AS_IS, 1L);
     curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, request->method);
     curl_easy_setopt(curl, CURLOPT_UNIX_SOCKET_PATH, client->target.unix_path.data);
@@ -80,14 +75,18 @@ static void prepare(struct client *client, const struct client_request *request)
     curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
     curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, (long)(patience_ms / SECOND_MS));
     /* libcurl would send a request again if a reused connection died under it. */
-    curl_easy_setopt(curl, CURLOPT_FRESH_CONNECT, (long)(request->method != NULL));
+    curl_easy_setopt(curl, CURLOPT_FRESH_CONNECT, (long)(request->method && !request->is_repeatable));
+    if (request->body.data) {
+        curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE, (long)request->body.length);
+        curl_easy_setopt(curl, CURLOPT_POSTFIELDS, request->body.data);
+    }
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_bytes);
 }
 
-static void explain_silence(const struct client *client, CURLcode code, long status)
+static void explain_silence(const struct client *client, CURL *curl, CURLcode code, long status)
 {
     long number = 0;
-    curl_easy_getinfo(client->curl, CURLINFO_OS_ERRNO, &number);
+    curl_easy_getinfo(curl, CURLINFO_OS_ERRNO, &number);
     const char *cause =
         code == CURLE_COULDNT_CONNECT && number ? strerror((int)number) : curl_easy_strerror(code);
     if (status)
@@ -98,20 +97,36 @@ static void explain_silence(const struct client *client, CURLcode code, long sta
                  client->target.role == TARGET_ADMIN ? "admin" : "listen");
 }
 
+void client_begin(struct client *client, struct client_transfer *transfer)
+{
+    transfer->headers = request_headers(client, transfer->request);
+    prepare(client, transfer->curl, transfer->request);
+    curl_easy_setopt(transfer->curl, CURLOPT_HTTPHEADER, transfer->headers);
+    curl_easy_setopt(transfer->curl, CURLOPT_WRITEDATA, transfer);
+}
+
+bool client_end(struct client *client, struct client_transfer *transfer, CURLcode code)
+{
+    curl_slist_free_all(transfer->headers);
+    curl_easy_getinfo(transfer->curl, CURLINFO_RESPONSE_CODE, &transfer->response->status);
+    if (code != CURLE_OK && code != CURLE_WRITE_ERROR) /* whoever stopped it says why */
+        explain_silence(client, transfer->curl, code, transfer->response->status);
+    return code == CURLE_OK;
+}
+
 bool client_exchange(struct client *client, const struct client_request *request,
                      struct client_response *response)
 {
-    struct transfer transfer = {client->curl, request, response};
-    struct curl_slist *headers = request_headers(client, request);
-    prepare(client, request);
-    curl_easy_setopt(client->curl, CURLOPT_HTTPHEADER, headers);
-    curl_easy_setopt(client->curl, CURLOPT_WRITEDATA, &transfer);
-    CURLcode code = curl_easy_perform(client->curl);
-    curl_slist_free_all(headers);
-    curl_easy_getinfo(client->curl, CURLINFO_RESPONSE_CODE, &response->status);
-    if (code != CURLE_OK && code != CURLE_WRITE_ERROR) /* whoever stopped it says why */
-        explain_silence(client, code, response->status);
-    return code == CURLE_OK;
+    struct client_transfer transfer = {client->curl, request, response};
+    client_begin(client, &transfer);
+    return client_end(client, &transfer, curl_easy_perform(client->curl));
+}
+
+static struct slice header_of(CURL *curl, const char *name)
+{
+    struct curl_header *header = NULL;
+    bool found = curl_easy_header(curl, name, 0, CURLH_HEADER, -1, &header) == CURLHE_OK;
+    return slice_of(found ? header->value : NULL);
 }
 
 void client_explain_stranger(const struct client *client, long status)
@@ -120,9 +135,9 @@ void client_explain_stranger(const struct client *client, long status)
              client->target.role == TARGET_ADMIN ? "admin listener" : "listener for calls");
 }
 
-static void explain_refusal(const struct client *client, const struct client_response *response)
+void client_explain_refusal(const struct client *client, CURL *curl, const struct client_response *response)
 {
-    struct slice code = client_header(client, "Postern-Fault");
+    struct slice code = header_of(curl, "Postern-Fault");
     if (!code.length || client->target.role == TARGET_ADMIN) {
         client_explain_stranger(client, response->status);
         return;
@@ -139,7 +154,7 @@ static bool succeed(struct client *client, const struct client_request *request,
     if (!client_exchange(client, request, response))
         return false;
     if (!status_is_success((int)response->status))
-        explain_refusal(client, response);
+        client_explain_refusal(client, client->curl, response);
     return status_is_success((int)response->status);
 }
 
@@ -176,9 +191,7 @@ cJSON *client_fetch(struct client *client, const struct client_request *request,
 
 struct slice client_header(const struct client *client, const char *name)
 {
-    struct curl_header *header = NULL;
-    bool found = curl_easy_header(client->curl, name, 0, CURLH_HEADER, -1, &header) == CURLHE_OK;
-    return slice_of(found ? header->value : NULL);
+    return header_of(client->curl, name);
 }
 
 void query_add(struct buffer *target, const char *name, const char *value)

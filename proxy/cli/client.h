@@ -17,6 +17,8 @@ struct client {
 struct client_request {
     const char *method; /* GET if NULL */
     struct slice target;
+    struct slice body;   /* JSON, if `data` is not NULL */
+    bool is_repeatable;  /* though it has a `method` */
     const char *header;  /* one more, or NULL */
     span_ms patience_ms; /* the longest silence; 0 takes the usual */
     /* Optional. Takes each whole line of a 2xx as it arrives, without its line feed. False stops. */
@@ -31,6 +33,20 @@ struct client_response {
 
 MUST_USE bool client_open(struct client *client, enum target_role role, struct target_flags flags);
 void client_close(struct client *client);
+
+/* One exchange, for a command that has several under way on handles of its own. It borrows `request`. */
+struct client_transfer {
+    CURL *curl;
+    const struct client_request *request;
+    struct client_response *response;
+    struct curl_slist *headers;
+};
+
+void client_begin(struct client *client, struct client_transfer *transfer);
+/* `code` is how libcurl ended it. False if no whole response came. */
+MUST_USE bool client_end(struct client *client, struct client_transfer *transfer, CURLcode code);
+/* Says why a whole response is not a 2xx. */
+void client_explain_refusal(const struct client *client, CURL *curl, const struct client_response *response);
 
 /* False if no whole response came. The caller releases the body either way. */
 MUST_USE bool client_exchange(struct client *client, const struct client_request *request,

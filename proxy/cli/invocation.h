@@ -8,7 +8,8 @@
 struct invocation {
     struct target_flags where;
     bool json;
-    const char *operand; /* or NULL */
+    const char *operand; /* each may be NULL */
+    const char *second_operand;
     struct client client;
     struct buffer target; /* the request's, for the command to build */
     int exit_status;      /* if it does not begin */
@@ -17,4 +18,6 @@ struct invocation {
 /* Parses the command's own flags in `usage` and the shared ones, and finds Postern. Nothing is sent yet. */
 MUST_USE bool invocation_begin(struct invocation *invocation, enum target_role role, struct usage usage,
                                int argc, char **argv);
+/* Every field of an object that says something, or its JSON. */
+void invocation_print(struct invocation *invocation, const cJSON *object);
 void invocation_end(struct invocation *invocation);

@@ -14,6 +14,7 @@
 #include "proxy/cli/serve.h"
 #include "proxy/cli/status.h"
 #include "proxy/cli/store.h"
+#include "proxy/cli/tenants/tenants.h"
 #include "proxy/store/store.h"
 
 static const struct command {
@@ -27,6 +28,7 @@ static const struct command {
     {"health", "Exit with 0 if Postern is ready", health_command},
     {"status", "Show which API is failing, and why", status_command},
     {"runs", "List, wait for, replay and cancel runs", runs_command},
+    {"tenants", "List, add, change and delete tenants", tenants_command},
     {"audit", "List the calls that were not delivered", audit_command},
     {"store", "Look after the store", store_command},
 };

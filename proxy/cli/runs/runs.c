@@ -1,16 +1,12 @@
 #include "proxy/cli/runs/runs.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
+#include "proxy/cli/group.h"
 #include "proxy/cli/output.h"
 #include "proxy/cli/runs/shared.h"
 
-static const struct {
-    const char *name;
-    const char *summary;
-    int (*run)(int argc, char **argv);
-} commands[] = {
+static const struct group_member commands[] = {
     {"list", "List runs, or find them by key", runs_list},
     {"show", "Tell a run's story, and why it is waiting", runs_show},
     {"asks", "List a run's asks", runs_asks},
@@ -22,31 +18,15 @@ static const struct {
     {"delete", "Delete a finished run", runs_delete},
 };
 
-static int print_help(void)
-{
-    printf("Usage: postern runs COMMAND [OPTIONS]\n\nLook at runs, and put failed ones right.\n\n");
-    for (size_t i = 0; i < COUNT_OF(commands); i++)
-        printf("  %-10s %s\n", commands[i].name, commands[i].summary);
-    printf("\n'postern runs COMMAND --help' describes a command.\n\n"
-           "Examples:\n"
-           "  postern runs list --state failed\n"
-           "  postern runs list --key order-1042\n"
-           "  postern runs replay --all --connection crm\n"
-           "  postern runs wait ID && postern runs items ID > rows.ndjson\n");
-    return EXIT_SUCCESS;
-}
-
 int runs_command(int argc, char **argv)
 {
-    const char *name = argc > 1 ? argv[1] : "";
-    if (strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0)
-        return print_help();
-    if (!name[0] || name[0] == '-')
-        return runs_list(argc, argv);
-    for (size_t i = 0; i < COUNT_OF(commands); i++)
-        if (strcmp(name, commands[i].name) == 0)
-            return commands[i].run(argc - 1, argv + 1);
-    return usage_error("runs", "unknown command 'runs %s'", name);
+    static const struct group group = {"runs", "Look at runs, and put failed ones right.",
+                                       "  postern runs list --state failed\n"
+                                       "  postern runs list --key order-1042\n"
+                                       "  postern runs replay --all --connection crm\n"
+                                       "  postern runs wait ID && postern runs items ID > rows.ndjson\n",
+                                       commands, COUNT_OF(commands)};
+    return group_run(&group, argc, argv);
 }
 
 /* Only an id's own characters may join the path: "/_runs/" and "/_runs/replay" mean every run. */
@@ -96,19 +76,6 @@ cJSON *runs_command_fetch(struct invocation *command, const char *method, const 
     struct client_request request = {
         .method = method, .target = buffer_slice(&command->target), .header = header};
     return client_fetch(&command->client, &request, "state");
-}
-
-void runs_command_print(struct invocation *command, const cJSON *run)
-{
-    if (command->json) {
-        print_json(run);
-        return;
-    }
-    const cJSON *field = NULL;
-    cJSON_ArrayForEach (field, run)
-        if (!cJSON_IsNull(field) && !cJSON_IsFalse(field))
-            say("%-15s %s", field->string,
-                cJSON_IsTrue(field) ? "true" : spell_member(&command->client.arena, run, field->string));
 }
 
 bool run_has_ended(const cJSON *run)

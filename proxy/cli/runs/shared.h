@@ -13,8 +13,6 @@ int runs_command_on_run(struct usage usage, int argc, char **argv,
 
 /* Sends `target`. NULL, after saying why, unless a run came back. */
 MUST_USE cJSON *runs_command_fetch(struct invocation *command, const char *method, const char *header);
-/* Every field of a run, or its JSON. */
-void runs_command_print(struct invocation *command, const cJSON *run);
 bool run_has_ended(const cJSON *run);
 
 int runs_list(int argc, char **argv);

@@ -99,7 +99,7 @@ static int show(struct invocation *command, const void *unused)
     SCOPED(json_release) cJSON *run = runs_command_fetch(command, NULL, NULL);
     if (!run)
         return EXIT_FAILURE;
-    runs_command_print(command, run);
+    invocation_print(command, run);
     if (command->json)
         return EXIT_SUCCESS;
     putchar('\n');

@@ -64,7 +64,7 @@ static int wait_for_end(struct invocation *command, const void *options)
     SCOPED(json_release) cJSON *run = follow(command, patience);
     if (!run)
         return EXIT_FAILURE;
-    runs_command_print(command, run);
+    invocation_print(command, run);
     if (!run_has_ended(run))
         complain("the run is still %s after %s", text_at(run, "state"),
                  spell_span(&command->client.arena, patience));

@@ -1,0 +1,4 @@
+/* `postern tenants`. */
+#pragma once
+
+int tenants_command(int argc, char **argv);
