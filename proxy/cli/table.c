@@ -78,7 +78,7 @@ const char *style_of_state(const char *state)
         {"healthy", STYLE_GREEN}, {"failing", STYLE_YELLOW}, {"paused", STYLE_YELLOW},
         {"down", STYLE_RED},      {"idle", STYLE_FAINT},     {"done", STYLE_GREEN},
         {"parked", STYLE_YELLOW}, {"failed", STYLE_RED},     {"cancelled", STYLE_FAINT},
-        {"silent", STYLE_YELLOW},
+        {"silent", STYLE_YELLOW}, {"active", STYLE_GREEN},   {"suspended", STYLE_RED},
     };
     for (size_t i = 0; i < COUNT_OF(states); i++)
         if (strcmp(state, states[i].text) == 0)
