@@ -10,6 +10,7 @@ import pytest
 
 from harness import Authority, Cluster, Issuer, MockApi, Postern, is_shared, run_httpbin, run_nginx
 from harness.folder import opened
+from harness.proxy import start_proxy
 
 DEFAULT_TRANSPORTS = ("http1", "h2")
 
@@ -143,3 +144,9 @@ def make_nginx(authority, tmp_path, cleanup):
 def httpbin():
     with run_httpbin() as origin:
         yield origin
+
+
+@pytest.fixture
+def proxy(tmp_path, cleanup):
+    """An outbound proxy: its `url`, and the `request_lines()` that it has had."""
+    return start_proxy(tmp_path, cleanup)

@@ -33,8 +33,8 @@ class MockApi(Origin, Observable):
     """
 
     def __init__(self, transport, authority, *, identity=None, client_ca=None, max_streams=256,
-                 keep_bodies=True, listening=True, host="127.0.0.1"):
-        self._socket = loopback_socket(host=host)
+                 keep_bodies=True, listening=True, host="127.0.0.1", port=0):
+        self._socket = loopback_socket(port, host)
         Origin.__init__(self, self._socket.getsockname()[1], transport, authority, host)
         Observable.__init__(self)
         self.requests = []

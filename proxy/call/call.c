@@ -1184,6 +1184,14 @@ static void report_end(struct call *call)
                                  });
 }
 
+/* By Standard Webhooks, a 410 asks for no more deliveries. */
+static bool has_found_receiver_gone(const struct call *call)
+{
+    const struct policy *policy = call->policy;
+    return call->attempts.last.status == 410 && policy->profile == PROFILE_EVENT &&
+           !(policy->expect.given && statuses_has(&policy->expect.statuses, 410));
+}
+
 static enum step step_end(struct call *call)
 {
     struct call_result *result = &call->result;
@@ -1195,6 +1203,8 @@ static enum step step_end(struct call *call)
     tell_circuit(call, judged);
     conduct_end(&call->connection->state->conduct, judged, loop_now());
     call->step = STEP_OVER;
+    if (has_found_receiver_gone(call))
+        tenant_suspend(call->connection, SLICE("The tenant's URL answered 410 Gone."));
     if (call->manner->keeps_answers && !result->answer)
         show_earlier_answer(call);
     call->owes_excerpt &= result->ending != CALL_ANSWERED || call->attempts.last.status >= 400;

@@ -18,10 +18,11 @@ static int change_one(struct invocation *command, const char *method, const char
     return EXIT_SUCCESS;
 }
 
-static int replay_all(struct invocation *command, const char *connection, bool unsafe)
+static int replay_all(struct invocation *command, const char *connection, const char *tenant, bool unsafe)
 {
     buffer_append(&command->target, SLICE("/replay"));
     query_add(&command->target, "connection", connection);
+    query_add(&command->target, "tenant", tenant);
     query_add(&command->target, "unsafe", unsafe ? "true" : NULL);
     struct client_request request = {.method = "POST", .target = buffer_slice(&command->target)};
     SCOPED(json_release) cJSON *counts = client_fetch(&command->client, &request, "replayed");
@@ -42,6 +43,7 @@ static int replay_all(struct invocation *command, const char *connection, bool u
 int runs_replay(int argc, char **argv)
 {
     const char *connection = NULL;
+    const char *tenant = NULL;
     bool all = false;
     bool unsafe = false;
     bool done = false;
@@ -49,6 +51,7 @@ int runs_replay(int argc, char **argv)
         {"done", NULL, "With an ID: even if it is done", .set = &done},
         {"all", NULL, "Every failed run that is safe to send again", .set = &all},
         {"connection", "NAME", "With --all: only this connection's", .value = &connection},
+        {"tenant", "ID", "With --all: only this tenant's", .value = &tenant},
         {"unsafe", NULL, "With --all: also those that the API may have acted on", .set = &unsafe},
     };
     const struct usage usage = {
@@ -67,11 +70,10 @@ int runs_replay(int argc, char **argv)
     SCOPED(invocation_end) struct invocation command = {0};
     if (!runs_command_begin(&command, usage, argc, argv))
         return command.exit_status;
-    if (command.operand ? all || connection || unsafe : !all || done)
-        return usage_error(
-            usage.command,
-            "give either an ID, perhaps with --done, or --all with any of --connection and --unsafe");
-    return all ? replay_all(&command, connection, unsafe)
+    if (command.operand ? all || connection || tenant || unsafe : !all || done)
+        return usage_error(usage.command, "give either an ID, perhaps with --done, or --all with any of "
+                                          "--connection, --tenant and --unsafe");
+    return all ? replay_all(&command, connection, tenant, unsafe)
                : change_one(&command, "POST", done ? "/replay?done=true" : "/replay", "queued again");
 }
 

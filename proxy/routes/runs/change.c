@@ -104,8 +104,8 @@ struct many {
     struct store_bulk step;
     struct caller *caller;
     struct registry *registry;
-    bool replaying; /* or else deleting */
-    struct buffer connection;
+    bool replaying;     /* or else deleting */
+    struct arena arena; /* of the filter */
     store_ms at;
     int64_t changed;
     int64_t skipped;
@@ -143,7 +143,7 @@ static void on_step(struct store_job *job)
         }
         reply_with_counts(many);
     }
-    buffer_release(&many->connection);
+    arena_release(&many->arena);
     registry_free(many->registry);
     free(many);
 }
@@ -156,8 +156,8 @@ static void change_many(struct many wanted)
     many->registry = registry_retain(registry_current());
     many->step.settings = many->registry->settings;
     many->step.job.done = on_step;
-    buffer_append(&many->connection, wanted.step.filter.connection);
-    many->step.filter.connection = buffer_slice(&many->connection);
+    many->step.filter.connection = arena_copy(&many->arena, wanted.step.filter.connection);
+    many->step.filter.tenant = arena_copy(&many->arena, wanted.step.filter.tenant);
     caller_wait(many->caller, &forget_caller, &many->caller);
     take_step(many);
 }

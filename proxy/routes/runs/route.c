@@ -13,9 +13,10 @@ struct runs_route {
 };
 
 static const struct runs_route routes[] = {
-    {"GET", "", "state, connection, idempotencyKey, order, after, limit", .handle_all = runs_route_list},
-    {"DELETE", "", "state, connection", .handle_all = runs_route_delete_many},
-    {"POST", "/replay", "connection, unsafe", .handle_all = runs_route_replay_many},
+    {"GET", "", "state, connection, tenant, idempotencyKey, order, after, limit",
+     .handle_all = runs_route_list},
+    {"DELETE", "", "state, connection, tenant", .handle_all = runs_route_delete_many},
+    {"POST", "/replay", "connection, tenant, unsafe", .handle_all = runs_route_replay_many},
     {"POST", "/rekey", "key", .handle_all = runs_route_rekey},
     {"POST", "/cancel", "connection, tenant", .handle_all = runs_route_cancel_many},
     {"GET", "", "", .handle_one = runs_route_show},

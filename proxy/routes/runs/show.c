@@ -161,6 +161,7 @@ void runs_route_list(struct caller *caller)
         return;
     struct listing *listing = NEW(struct listing);
     filter.connection = arena_copy(&listing->arena, filter.connection);
+    filter.tenant = arena_copy(&listing->arena, filter.tenant);
     filter.key = arena_copy(&listing->arena, read_parameter(caller, "idempotencyKey"));
     filter.order = arena_copy(&listing->arena, read_parameter(caller, "order"));
     listing->stored.job.done = on_listed;

@@ -163,7 +163,7 @@ void store_remove(struct store_change *change)
 static void measure_step(struct database *database, struct store_bulk *bulk)
 {
     SQL_FILTERED(database, &bulk->filter, "SELECT number, exposure FROM runs WHERE ",
-                 " ORDER BY number LIMIT $4 {lock}", sql_integer(STEP_RUNS));
+                 " ORDER BY number LIMIT $5 {lock}", sql_integer(STEP_RUNS));
     int64_t count = 0;
     bulk->skipped = 0;
     bulk->reached = bulk->filter.after;
@@ -179,12 +179,12 @@ static void replay_many(struct database *database, struct store_job *job)
     struct store_bulk *bulk = OWNER_OF(job, struct store_bulk, job);
     SQL_FILTERED(database, &bulk->filter,
                  "SELECT " RUN_HISTORY " FROM runs WHERE number {among} SELECT number FROM runs WHERE ",
-                 " ORDER BY number LIMIT $4 {lock} {end} AND exposure = " EXPOSED_SAFELY,
+                 " ORDER BY number LIMIT $5 {lock} {end} AND exposure = " EXPOSED_SAFELY,
                  sql_integer(STEP_RUNS));
     expose_lapsed(database, bulk->settings);
     measure_step(database, bulk);
-    SQL_FILTERED(database, &bulk->filter, REPLAY("$4") " WHERE ",
-                 " AND number <= $5 AND exposure <= $6 RETURNING number, order_line",
+    SQL_FILTERED(database, &bulk->filter, REPLAY("$5") " WHERE ",
+                 " AND number <= $6 AND exposure <= $7 RETURNING number, order_line",
                  sql_integer(store_now()), sql_integer(bulk->reached),
                  sql_integer(bulk->unsafe ? EXPOSURE_UNSAFE : EXPOSURE_SAFE));
     bulk->changed = order_send_all_back(database);
@@ -202,7 +202,7 @@ static void delete_many(struct database *database, struct store_job *job)
 {
     struct store_bulk *bulk = OWNER_OF(job, struct store_bulk, job);
     measure_step(database, bulk);
-    SQL_FILTERED(database, &bulk->filter, "DELETE FROM runs WHERE ", " AND number <= $4" RETURNING_DELETED,
+    SQL_FILTERED(database, &bulk->filter, "DELETE FROM runs WHERE ", " AND number <= $5" RETURNING_DELETED,
                  sql_integer(bulk->reached));
     bulk->changed = erase_deleted(database);
 }

@@ -69,20 +69,33 @@ void store_lookup(struct store_lookup *lookup)
         store_submit(&lookup->job, STORE_READ, lookup->with_answer ? find_answer : find_summary);
 }
 
-/* The index by connection is in order within each state, so the first few of each are merged. */
+/* The indexes by connection and by tenant are in order within each state, so the first few of each are
+ * merged. */
 static void select_of_connection(struct database *database, const struct run_filter *filter, int64_t limit)
 {
-#define FIRST_FEW(state)                                                                   \
-    "SELECT number FROM (SELECT number FROM runs WHERE connection = $1 AND state = " state \
+#define FIRST_FEW(whose, state)                                                                          \
+    "SELECT number FROM (SELECT number FROM runs WHERE " whose " AND connection = $1 AND state = " state \
     " AND number > $2 ORDER BY number LIMIT $3) AS few"
-#define AND_FIRST_FEW(state) " UNION ALL " FIRST_FEW(state)
-    SQL(database,
-        "SELECT " RUN_SUMMARY " FROM runs WHERE number {among} " FIRST_FEW(QUEUED) AND_FIRST_FEW(RUNNING)
-            AND_FIRST_FEW(PARKED) AND_FIRST_FEW(DONE) AND_FIRST_FEW(FAILED)
-                AND_FIRST_FEW(CANCELLED) " {end} ORDER BY number LIMIT $3",
-        sql_text(filter->connection), sql_integer(filter->after), sql_integer(limit));
+#define AND_FIRST_FEW(whose, state) " UNION ALL " FIRST_FEW(whose, state)
+#define MERGED(whose)                                                                         \
+    "SELECT " RUN_SUMMARY " FROM runs WHERE number {among} " FIRST_FEW(whose, QUEUED)         \
+        AND_FIRST_FEW(whose, RUNNING) AND_FIRST_FEW(whose, PARKED) AND_FIRST_FEW(whose, DONE) \
+            AND_FIRST_FEW(whose, FAILED) AND_FIRST_FEW(whose, CANCELLED) " {end} ORDER BY number LIMIT $3"
+    SQL(database, filter->tenant.length ? MERGED("tenant <> '' AND tenant = $4") : MERGED("$4 = ''"),
+        sql_text(filter->connection), sql_integer(filter->after), sql_integer(limit),
+        sql_text(filter->tenant));
+#undef MERGED
 #undef AND_FIRST_FEW
 #undef FIRST_FEW
+}
+
+/* The sums keep the database from going through everyone's runs by number. */
+static void select_of_tenant(struct database *database, const struct run_filter *filter, int64_t limit)
+{
+    SQL(database,
+        "SELECT " RUN_SUMMARY " FROM runs WHERE number {among} SELECT number FROM runs WHERE tenant <> ''"
+        " AND tenant = $1 AND number + 0 > $2 ORDER BY number + 0 LIMIT $3 {end} ORDER BY number",
+        sql_text(filter->tenant), sql_integer(filter->after), sql_integer(limit));
 }
 
 static void take_listed(struct database *database, struct store_job *job)
@@ -106,10 +119,12 @@ static void list(struct database *database, struct store_job *job)
     if (filter->key.length || filter->order.length)
         find_by_keys(database, filter, limit);
     else if (filter->by_state)
-        SQL_FILTERED(database, filter, "SELECT " RUN_SUMMARY " FROM runs WHERE ", " ORDER BY number LIMIT $4",
+        SQL_FILTERED(database, filter, "SELECT " RUN_SUMMARY " FROM runs WHERE ", " ORDER BY number LIMIT $5",
                      sql_integer(limit));
     else if (filter->connection.length)
         select_of_connection(database, filter, limit);
+    else if (filter->tenant.length)
+        select_of_tenant(database, filter, limit);
     else
         SQL(database, "SELECT " RUN_SUMMARY " FROM runs WHERE number > $1 ORDER BY number LIMIT $2",
             sql_integer(filter->after), sql_integer(limit));

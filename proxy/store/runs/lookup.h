@@ -37,15 +37,25 @@ struct run_filter {
     struct slice order;
 };
 
-/* For the store's thread: runs a statement with the condition of a filter by state between `before` and
- * `ending`. The filter takes $1 to $3. Each form of the condition is a statement of its own, so that each
- * gets its own index. */
-#define SQL_FILTERED(database, filter, before, ending, ...)                                          \
-    SQL(database,                                                                                    \
-        (filter)->connection.length ? before "connection = $1 AND state = $2 AND number > $3" ending \
-                                    : before "$1 = '' AND state = $2 AND number > $3" ending,        \
-        sql_text((filter)->connection), sql_integer((filter)->state), sql_integer((filter)->after),  \
-        __VA_ARGS__)
+/* The conditions of a filter by state, which takes $1 to $4. Each is for one index. A tenant's runs on all
+ * connections are in no order there, so they are gathered first. */
+#define OF_STATE " AND state = $2 AND number > $3"
+#define FILTER_BY_STATE "$1 = '' AND $4 = ''" OF_STATE
+#define FILTER_BY_CONNECTION "connection = $1 AND $4 = ''" OF_STATE
+#define FILTER_BY_BOTH "tenant <> '' AND tenant = $4 AND connection = $1" OF_STATE
+#define FILTER_BY_TENANT                                                                                     \
+    "$1 = '' AND state + 0 = $2 AND number {among} SELECT number FROM runs WHERE tenant <> '' AND tenant = " \
+    "$4 AND state + 0 = $2 AND number + 0 > $3 {end}"
+
+/* For the store's thread: runs a statement with such a condition between `before` and `ending`. */
+#define SQL_FILTERED(database, filter, before, ending, ...)                                                 \
+    SQL(database,                                                                                           \
+        (filter)->tenant.length                                                                             \
+            ? ((filter)->connection.length ? before FILTER_BY_BOTH ending : before FILTER_BY_TENANT ending) \
+            : ((filter)->connection.length ? before FILTER_BY_CONNECTION ending                             \
+                                           : before FILTER_BY_STATE ending),                                \
+        sql_text((filter)->connection), sql_integer((filter)->state), sql_integer((filter)->after),         \
+        sql_text((filter)->tenant), __VA_ARGS__)
 
 struct store_listing {
     struct store_job job;
