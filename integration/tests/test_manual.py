@@ -61,6 +61,11 @@ def test_every_log_event_is_described():
     assert in_sources(r'LOG_LEVEL_[A-Z]+,\s*"([a-z_]+)"') <= quoted_in("docs/operating.md")
 
 
+def test_every_reason_to_wait_is_described():
+    reasons = re.findall(r'ROW\(\w+, "(\w+)"', (ROOT / "policy/runs/waiting.h").read_text())
+    assert reasons and set(reasons) <= quoted_in("docs/inspecting.md")
+
+
 def test_every_header_of_posterns_is_described():
     assert in_sources(r'"(Postern-[A-Z][\w-]+)') <= quoted_in("docs/routes.md")
 
@@ -73,7 +78,7 @@ def test_the_changelog_names_the_release_and_the_stores_format():
     assert re.search(r"Store format: version (\d+)", changelog)[1] == steps[-1]
 
 
-@pytest.mark.parametrize("page", ["calls", "configuration", "functions", "pace", "runs"])
+@pytest.mark.parametrize("page", ["calls", "configuration", "functions", "pace", "runs", "waiting"])
 def test_whole_configurations_load(page, tmp_path):
     blocks = [code for language, code in code_blocks(f"docs/{page}.md") if language == "json"]
     assert blocks

@@ -92,7 +92,8 @@ def keyed_runner(stage: Stage, api: Api, count: int) -> tuple[Runner, str]:
     multiply(store, "parked", RUNS, count)
     with opened(store) as database:
         database.execute("PRAGMA cache_size = -400000")
-        database.execute("UPDATE runs SET key_digest = randomblob(32), order_digest = randomblob(32)")
+        database.execute("UPDATE runs SET key_digest = randomblob(32)")
+        database.execute("UPDATE requests SET order_digest = randomblob(32)")
     runner = Runner(stage, api, store)
     keyed = {"Prefer": "respond-async", "Idempotency-Key": "wanted", "Postern-Order": "wanted"}
     require(fetch(runner.port, "/safe/small", "POST", headers=keyed)[0] == 202, "the run was refused")

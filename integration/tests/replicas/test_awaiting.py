@@ -49,3 +49,41 @@ def test_a_keyless_run_is_cancelled_when_its_callers_replica_dies(api, pair):
         front.kill()
     eventually(lambda: [run["path"] for run in list_runs(other, "state=cancelled")] == ["/hook"])
     api.wait_until(lambda: api.requests[1].abandoned)
+
+
+@pytest.mark.parametrize("method, commits", [("PUT", 2), ("POST", 3)])
+def test_a_call_costs_few_commits(api, replica, cluster, shared_store, method, commits):
+    """Transactions are numbered over the whole server, so those of others can only add to a count."""
+    postern = replica(api={"async": "wait"})
+    assert {postern.request(method, "/api/x").status for _ in range(30)} == {200}
+    spans = cluster.sql("SELECT runs.xmin::text::bigint - requests.xmin::text::bigint + 1"
+                        " FROM postern.runs JOIN postern.requests ON run = number", shared_store)
+    assert min(map(int, spans)) == commits
+
+
+def test_an_answer_waits_until_the_store_has_it(api, replica, relay, shared_store):
+    gate = Gate()
+    api.always(held(gate, answer(201, "made")))
+    postern = replica(store=relay.reroute(shared_store), api={"async": "wait"})
+    caller = postern.begin("POST", "/api/x", headers={"Idempotency-Key": "k"})
+    api.wait_for(1)
+    relay.cut()
+    gate.open()
+    postern.log.wait_for("store_failed")
+    assert not caller.answered()
+    relay.mend()
+    assert caller.reply().text == "made"
+
+
+@pytest.mark.parametrize("trouble, fault", [("cut", "store_unavailable"), ("stall", "call_timeout")])
+def test_a_store_in_trouble_keeps_no_caller_past_its_time(api, replica, relay, shared_store, trouble, fault):
+    api.always(stall())
+    postern = replica(store=relay.reroute(shared_store), api={"async": "wait"}, shutdown={"graceMs": 0})
+    limited = postern.begin("PUT", "/api/keyless", headers={"Postern-Timeout-Ms": 1000})
+    preferring = postern.begin("PUT", "/api/kept", headers={"Prefer": "respond-async, wait=1"})
+    api.wait_for(2)
+    getattr(relay, trouble)()
+    reply = limited.reply()
+    assert (reply.fault, reply.json()["outcomeUnknown"], preferring.reply().status) == (fault, True, 202)
+    relay.mend()
+    eventually(lambda: postern.get(f"/_runs/{reply.headers['Postern-Id']}").json().get("state") == "cancelled")

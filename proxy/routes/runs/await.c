@@ -284,10 +284,19 @@ static void on_done(struct waiter *waiter, const struct store_save *save)
     free_if_over(await);
 }
 
+/* The last look at the run, or its cancelling, is taking too long itself. */
+static void on_store_late(struct timer *timer)
+{
+    struct await *await = OWNER_OF(timer, struct await, patience);
+    give_up_at_once(await, timed_out(await->caller));
+    leave_run(await);
+}
+
 static void on_patience_over(struct timer *timer)
 {
     struct await *await = OWNER_OF(timer, struct await, patience);
     await->is_out_of_patience = true;
+    timer_start(timer, SECOND_MS, on_store_late);
     look(await);
 }
 
