@@ -44,7 +44,7 @@ def contents(folder):
     return {path.name: path.read_bytes() for path in pathlib.Path(folder).iterdir() if path.is_file()}
 
 
-def size(folder):
+def size(folder: pathlib.Path) -> int:
     return sum(path.stat().st_size for path in pathlib.Path(folder).iterdir())
 
 

@@ -57,6 +57,10 @@ static void warn(const struct salvage *salvage, const struct image *image, struc
     if (is_in_doubt(salvage, "chains") || is_in_doubt(salvage, "tokens"))
         buffer_format(report, "\nA rotated refresh token may be gone or out of date. If its issuer answers "
                               "invalid_grant, give that connection or tenant a new refreshToken.\n");
+    if (is_in_doubt(salvage, "sealers"))
+        buffer_format(
+            report, "\nThe list of the keys in use may be short. If there is a storeKey, run `postern store "
+                    "rekey` before you take a key out of it.\n");
     if (is_in_doubt(salvage, "tenants"))
         buffer_format(report,
                       "\nTenants may be gone or out of date. Put each of them again, and delete again those "

@@ -313,9 +313,8 @@ static void save_earlier_pages(struct pass *pass, page_saver *save)
                 save_page(pass, number, save);
 }
 
-static void pass_begin(struct pass *pass, const struct image *image, size_t frames)
+static void pass_begin(struct pass *pass)
 {
-    pass->view = view_of(image, frames);
     pass->owners = memory_new_array((size_t)pass->view.page_count + 1, 1);
     find_owners(pass);
 }
@@ -333,16 +332,15 @@ void salvage_rows(struct salvage *salvage, const struct image *image, struct dat
     sql_run(draft, "CREATE TEMP TABLE unsure (number {key})", NULL, 0);
     sql_run(draft, "CREATE TEMP TABLE traces (number {key}, id, connection, tenant, state, key_digest)", NULL,
             0);
-    SCOPED(pass_release) struct pass earlier = {salvage, draft, format};
-    SCOPED(pass_release) struct pass later = earlier;
-    pass_begin(&earlier, image, image->before_gap);
+    SCOPED(pass_release) struct pass earlier = {salvage, draft, format, view_of(image, image->before_gap)};
+    SCOPED(pass_release) struct pass later = {salvage, draft, format, view_of(image, image->log.count)};
+    pass_begin(&earlier);
     if (image->before_gap < image->log.count)
-        pass_begin(&later, image, image->log.count);
+        pass_begin(&later);
 
     static page_saver *const savers[] = {save_rows, save_traces};
     for (size_t i = 0; i < COUNT_OF(savers); i++) {
-        if (later.owners)
-            save_later_pages(&later, savers[i]);
+        save_later_pages(&later, savers[i]);
         save_earlier_pages(&earlier, savers[i]);
     }
 }

@@ -8,12 +8,13 @@
 
 enum {
     ROOM_RETRY_MS = 200,
-    SHRINK_STEP_MS = 10,
+    SHRINK_STEP_MS = 20,
+    LEAST_STEP_PAGES = 16,
     BUSY_SHRINK_GAP_MS = 100,
     QUIET_MS = 2000,
     PATROL_GAP_MS = 20,
     PATROL_STEP_BYTES = 1024 * 1024,
-    /* Of the reserve; and of free pages, or of excess over the limit, that are worth minding. */
+    /* Of the reserve, and of what the database may have past the limit. */
     LEAST_BYTES = 512 * 1024,
 };
 
@@ -73,20 +74,34 @@ bool chores_admit(struct chores *chores, int64_t bytes)
     return fits;
 }
 
-/* Moves pages from the end of the file into free ones; the next checkpoint cuts the file. The PRAGMA gives a
- * row for each. Returns whether there is more to do. */
+/* SQLite asks this at each commit. */
+static unsigned pages_to_give_back(void *argument, const char *name, unsigned pages, unsigned free_pages,
+                                   unsigned page_bytes)
+{
+    (void)name;
+    (void)pages;
+    (void)free_pages;
+    (void)page_bytes;
+    const struct chores *chores = argument;
+    return chores->in_step ? (unsigned)chores->step_pages : 0;
+}
+
+/* Moves pages from the end of the file into free ones; the next checkpoint cuts the file. Returns whether
+ * there is more to do.
+ *
+ * `PRAGMA incremental_vacuum` would search the whole list of free pages for each that it moves. This way
+ * searches less, but how much depends on the list, so a step's size goes by the time of the last. */
 static bool shrink(struct chores *chores)
 {
-    sqlite3_stmt *statement = NULL;
-    int result =
-        sqlite3_prepare_v2(chores->file->connection, "PRAGMA incremental_vacuum", -1, &statement, NULL);
-    mono_ms until = since_boot() + SHRINK_STEP_MS;
-    for (int64_t left = chores->folder->reserve_bytes / 4; statement; left -= chores->page_bytes) {
-        result = sqlite3_step(statement);
-        if (result != SQLITE_ROW || left <= 0 || since_boot() >= until)
-            break;
-    }
-    return sqlite3_finalize(statement) == SQLITE_OK && result == SQLITE_ROW;
+    sqlite3 *connection = chores->file->connection;
+    mono_ms began_at = since_boot();
+    chores->in_step = true; /* the PRAGMA commits a write, even if it changes nothing */
+    bool stepped = sqlite3_exec(connection, "PRAGMA auto_vacuum = FULL", NULL, NULL, NULL) == SQLITE_OK;
+    chores->in_step = false;
+    int64_t fitting = chores->step_pages * SHRINK_STEP_MS / (since_boot() - began_at + 1);
+    int64_t most = LESSER(2 * chores->step_pages, chores->folder->reserve_bytes / 4 / chores->page_bytes);
+    chores->step_pages = GREATER(LESSER(fitting, most), LEAST_STEP_PAGES);
+    return stepped && count_bytes(chores, "PRAGMA freelist_count") > 0;
 }
 
 /* Deleting runs ends a full disk. */
@@ -100,11 +115,11 @@ static void seek_room(struct chores *chores)
         chores->seek_room_at = since_boot() + ROOM_RETRY_MS;
 }
 
-/* Where runs come as fast as they go, free pages are soon used again. */
+/* Where runs come as fast as they go, free pages are soon used again. But a long list of them is slow to
+ * search, so shrinking begins early, and a step follows each transaction that deletes. */
 static bool is_roomy(const struct chores *chores)
 {
-    return count_bytes(chores, "PRAGMA freelist_count") >
-           GREATER(count_bytes(chores, "PRAGMA page_count") / 8, LEAST_BYTES);
+    return count_bytes(chores, "PRAGMA freelist_count") > chores->folder->reserve_bytes / 2;
 }
 
 static void on_changed(void *argument, int operation, const char *name, const char *table, sqlite3_int64 row)
@@ -112,8 +127,10 @@ static void on_changed(void *argument, int operation, const char *name, const ch
     (void)name;
     (void)row;
     struct chores *chores = argument;
-    if (operation == SQLITE_DELETE && strcmp(table, "ledger") != 0)
-        chores->has_deleted = true;
+    if (operation != SQLITE_DELETE || strcmp(table, "ledger") == 0)
+        return;
+    chores->has_deleted = true;
+    chores->shrink_at = 0;
 }
 
 static void tidy(struct chores *chores, span_ms gap)
@@ -178,10 +195,12 @@ void chores_start(struct chores *chores, struct sqlite_file *file, struct folder
         .page_bytes = connection_number(file->connection, "PRAGMA page_size"),
         .patrol_at = !file->guard ? NEVER : since_boot() + (file->was_read_through ? DAY_MS : 0),
         .worked_at = since_boot(),
+        .step_pages = LEAST_STEP_PAGES,
         .used_bytes = -1,
     };
     chores->has_deleted = is_roomy(chores);
     follow_limit(chores);
     sqlite3_wal_hook(file->connection, on_committed, chores);
+    sqlite3_autovacuum_pages(file->connection, pages_to_give_back, chores, NULL);
     sqlite3_update_hook(file->connection, on_changed, chores);
 }

@@ -15,7 +15,9 @@ struct chores {
     mono_ms patrol_at;
     mono_ms worked_at; /* when the last transaction began */
     int64_t patrol_offset;
+    int64_t step_pages;
     bool shrinking;
+    bool in_step;
     bool has_deleted;   /* rows, which free pages and the log may still show */
     int64_t used_bytes; /* -1 until the transaction under way has needed it */
 };

@@ -10,8 +10,9 @@
 
 enum {
     FRAME_BYTES = FRAME_HEADER_BYTES + PAGE_BYTES,
-    /* SQLite writes each page, and each frame's header, with a call of its own. Neighbours are gathered. */
-    GATHERED_BYTES = 64 * 1024,
+    /* SQLite writes each page, and each frame's header, with a call of its own. Neighbours are gathered,
+     * but not many: Linux may cache a long write as one piece, all of which a later small one makes dirty. */
+    GATHERED_BYTES = 16 * 1024,
 };
 
 /* SQLite allocates this, and the real VFS's file follows it. */
