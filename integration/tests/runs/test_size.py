@@ -1,10 +1,11 @@
 """The folder of an embedded store stays near `runs.maxBytes`, and shrinks when runs go."""
 
 import concurrent.futures
+import random
 
 import pytest
 
-from harness import eventually
+from harness import eventually, run_postern
 from harness.folder import contents, size
 from harness.runs import ASYNC, submit
 
@@ -46,6 +47,23 @@ def test_a_full_folder_is_near_the_limit_and_shrinks_when_runs_go(api, postern, 
         list(callers.map(cancel, accepted))
     assert postern.delete("/_runs?state=cancelled").status == 200
     eventually(lambda: size(folder) < MOST_BYTES / 4)
+
+
+@pytest.mark.full
+def test_growing_and_shrinking_at_once_leaves_every_page_with_its_checksum(api, postern, tmp_path):
+    def hand_over(seed):
+        caller, dice = postern.connect(), random.Random(seed)
+        for _ in range(60):
+            body = b"x" * dice.choice([10, 900, 3000, 20_000, 300_000])
+            assert caller.request("POST", "/api/x", body, ASYNC).status in (202, 503)
+
+    folder = tmp_path / "store"
+    postern.start(store=folder, runs={"maxBytes": MOST_BYTES, "keepMs": 50})
+    with concurrent.futures.ThreadPoolExecutor(CALLERS) as callers:
+        list(callers.map(hand_over, range(CALLERS)))
+    postern.kill()
+    assert len(api.requests) > 100 and not postern.log.events("store_failed")
+    assert "is sound" in run_postern("store", "repair", folder).stdout
 
 
 def test_what_is_deleted_does_not_linger(api, postern, tmp_path):

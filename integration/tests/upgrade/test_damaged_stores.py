@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from harness import answer
+from harness import answer, run_postern
 from harness.damage import assert_none_is_sent_again, assert_says_damaged, repair
 from harness.folder import find, flip, leaves, zero
 from harness.released import wait_until_open
@@ -25,6 +25,7 @@ def test_a_store_of_the_last_release_is_repaired(api, released, postern, tmp_pat
     postern.start(store=folder)
     assert_says_damaged(postern, folder)
     report = repair(folder)
+    assert "is sound" in run_postern("store", "repair", folder).stdout
     assert_none_is_sent_again(api, postern)
     assert (ids[0] in report) == (harm == "a leaf")
     assert {Run(postern, each).show()["state"] for each in ids} == {"done"}

@@ -70,7 +70,7 @@ static const struct step steps_for_lost_runs[] = {
      "These runs are gone but for their ids, and may have been sent. They have failed with outcome_unknown"},
     {"SELECT runs.id FROM traces JOIN runs USING (number) WHERE runs.state <> " FAILED,
      "These runs were done or cancelled, and are gone but for that"},
-    {"SELECT 'number ' || number FROM (SELECT number FROM traces UNION SELECT run FROM requests"
+    {"SELECT 'number-' || number FROM (SELECT number FROM traces UNION SELECT run FROM requests"
      " EXCEPT SELECT number FROM runs)",
      "These runs are gone, ids and all"},
 };
@@ -122,8 +122,9 @@ static void take_steps(struct database *draft, const struct step *steps, size_t 
         for (bool is_first = true; step->finding && sql_next(draft); is_first = false) {
             if (is_first)
                 buffer_format(report, "\n%s:\n", step->finding);
-            struct slice id = sql_take_bytes(draft);
-            buffer_format(report, "  %.*s\n", SLICE_ARGS(id));
+            buffer_append(report, SLICE("  "));
+            buffer_append_escaped(report, sql_take_bytes(draft)); /* a damaged id may hold anything */
+            buffer_append(report, SLICE("\n"));
         }
     }
 }

@@ -129,6 +129,9 @@ static void fill(struct repair *repair, struct database *draft, struct salvage *
     warn(salvage, &repair->image, report);
     if (!sql_failed(draft))
         draft->engine->commit(draft);
+    /* Dropping a table may leave a free page that was never written, and so has no checksum. */
+    if (format == 1 && !sql_failed(draft))
+        draft->engine->scrub(draft);
 }
 
 static bool make_draft(struct repair *repair, struct buffer *report)

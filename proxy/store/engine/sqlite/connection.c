@@ -18,7 +18,9 @@ void connection_explain(sqlite3 *connection, struct buffer *out)
     int code = sqlite3_errcode(connection) & 0xff;
     if (code == SQLITE_NOMEM)
         memory_exhausted();
-    buffer_format(out, "%s", sqlite3_errmsg(connection));
+    /* It may quote a damaged schema. */
+    for (const char *byte = sqlite3_errmsg(connection); *byte; byte++)
+        buffer_format(out, "%c", *byte >= ' ' && *byte <= '~' ? *byte : '?');
     if ((code == SQLITE_IOERR || code == SQLITE_CANTOPEN) && sqlite3_system_errno(connection))
         buffer_format(out, " (%s)", strerror(sqlite3_system_errno(connection)));
 }
