@@ -72,10 +72,10 @@ def test_every_header_of_posterns_is_described():
 
 def test_the_changelog_names_the_release_and_the_stores_format():
     changelog = (ROOT / "CHANGELOG.md").read_text()
-    steps = re.findall(r'^    \{(\d+), "', (ROOT / "proxy/store/schema.c").read_text(), re.MULTILINE)
+    store_format = re.search(r"STORE_FORMAT = (\d+)", (ROOT / "proxy/store/format/schema.h").read_text())[1]
     latest_release = re.search(r"^## (?!Unreleased$)(.*)", changelog, re.MULTILINE)[1]
     assert latest_release == run_postern("--version").stdout.split()[1]
-    assert re.search(r"Store format: version (\d+)", changelog)[1] == steps[-1]
+    assert re.search(r"Store format: version (\d+)", changelog)[1] == store_format
 
 
 @pytest.mark.parametrize("page", ["calls", "configuration", "functions", "pace", "runs", "waiting"])
