@@ -316,7 +316,6 @@ static void save_earlier_pages(struct pass *pass, page_saver *save)
 static void pass_begin(struct pass *pass)
 {
     pass->owners = memory_new_array((size_t)pass->view.page_count + 1, 1);
-    find_owners(pass);
 }
 
 static void pass_release(struct pass *pass)
@@ -335,8 +334,10 @@ void salvage_rows(struct salvage *salvage, const struct image *image, struct dat
     SCOPED(pass_release) struct pass earlier = {salvage, draft, format, view_of(image, image->before_gap)};
     SCOPED(pass_release) struct pass later = {salvage, draft, format, view_of(image, image->log.count)};
     pass_begin(&earlier);
+    pass_begin(&later);
+    find_owners(&earlier);
     if (image->before_gap < image->log.count)
-        pass_begin(&later);
+        find_owners(&later);
 
     static page_saver *const savers[] = {save_rows, save_traces};
     for (size_t i = 0; i < COUNT_OF(savers); i++) {
