@@ -30,8 +30,8 @@ static struct route ordinary_call(const struct router *router, const struct conn
     return (struct route){
         .kind = ROUTE_CALL,
         .connection = connection,
-        .policy = lender ? &lender->policy : &connection->policy,
-        .async = connection->policy.async,
+        .policy = lender ? &lender->policy : connection->policy,
+        .async = connection->policy->async,
         .method = method,
         .target = target,
         .caller_base = caller_base,

@@ -7,7 +7,7 @@
 /* A plain part fits in two copies of its source and its spare bytes, and so takes one allocation. */
 enum {
     SPARE_BYTES = 64,
-    CONNECTION_SPARE_BYTES = 512, /* for a URL's pieces, and a list of headers or the policy that it writes */
+    CONNECTION_SPARE_BYTES = 512, /* for a URL's pieces and a list of headers */
     MOST_EMBEDDED_BYTES = 1024
 };
 

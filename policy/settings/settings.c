@@ -46,7 +46,7 @@ const struct policy *settings_policy(const struct settings *settings, struct sli
 {
     const struct connection_settings *owner = settings_connection(settings, connection);
     if (!owner || !function.length)
-        return owner ? &owner->policy : NULL;
+        return owner ? owner->policy : NULL;
     const struct function_settings *named = settings_function(settings, function);
     return named && named->connection == owner ? &named->policy : NULL;
 }

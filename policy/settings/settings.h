@@ -261,8 +261,8 @@ struct connection_settings {
     int64_t max_connections;
     struct proxy_settings proxy;
     bool allow_plaintext;
-    bool signs; /* it has `sign`, even if each tenant supplies the secret */
-    struct policy policy;
+    bool signs;                  /* it has `sign`, even if each tenant supplies the secret */
+    const struct policy *policy; /* a tenant's is its pattern's */
     const struct policy
         *written; /* only what it writes itself, which its functions lay over another profile */
 };

@@ -21,9 +21,8 @@ struct credentials {
 
     size_t owners;
     size_t open_rounds; /* a fetch or a reading goes on when its owners have gone */
-    struct arena arena;
-    struct slice connection;
-    struct auth_settings auth;
+    const struct connection_settings
+        *settings;                        /* the latest with this `auth`, unless a round was open then */
     struct connection_counters *counters; /* may be gone once there are no owners */
 
     struct fetch fetch;
@@ -71,7 +70,7 @@ static void free_if_unused(struct credentials *credentials)
     if (credentials->fetch.issuer.origin)
         origin_free(credentials->fetch.issuer.origin);
     buffer_release_secret(&credentials->authorization);
-    arena_release_secret(&credentials->arena);
+    part_free(&credentials->settings->part);
     free(credentials);
 }
 
@@ -125,7 +124,7 @@ static struct slice take_token(struct credentials *credentials, const struct fet
     if (result->life.renew_at <= loop_now())
         return SLICE("The issuer's token had expired by the time it arrived; see its expires_in.");
     SCOPED(arena_release_secret) struct arena scratch = {0};
-    hold(credentials, authorization_bearer(&credentials->auth, result->access_token, &scratch),
+    hold(credentials, authorization_bearer(&credentials->settings->auth, result->access_token, &scratch),
          result->life.renew_at);
     return (struct slice){0};
 }
@@ -133,7 +132,7 @@ static struct slice take_token(struct credentials *credentials, const struct fet
 static void warn(const struct credentials *credentials, const char *event, struct slice message)
 {
     cJSON *fields = cJSON_CreateObject();
-    log_add_connection(fields, credentials->connection);
+    log_add_connection(fields, credentials->settings->part.name);
     json_add_text(fields, "message", message);
     log_event(LOG_LEVEL_WARNING, event, fields);
 }
@@ -188,7 +187,7 @@ static void on_held_back(struct deferred *deferred)
 void credentials_fetch(struct credentials *credentials, const struct policy *policy,
                        struct credentials_waiter *waiter)
 {
-    assert(credentials->auth.type == AUTH_OAUTH2);
+    assert(credentials->settings->auth.type == AUTH_OAUTH2);
     if (!join_round(credentials, waiter))
         return;
     if (brakes_request_wait(&credentials->brakes, loop_now()))
@@ -220,7 +219,7 @@ void credentials_tried(struct credentials *credentials, uint64_t serial, int sta
 
 void credentials_drop(struct credentials *credentials, uint64_t serial)
 {
-    if (serial != credentials->serial || credentials->auth.type != AUTH_OAUTH2 ||
+    if (serial != credentials->serial || credentials->settings->auth.type != AUTH_OAUTH2 ||
         credentials_renewal_wait(credentials))
         return;
     brakes_note_drop(&credentials->brakes, loop_now());
@@ -233,12 +232,12 @@ enum rejection credentials_rejected(struct credentials *credentials, uint64_t se
     credentials_drop(credentials, serial);
     if (serial != credentials->serial)
         return REJECTION_RESEND;
-    if (credentials->auth.type == AUTH_OAUTH2)
+    if (credentials->settings->auth.type == AUTH_OAUTH2)
         return REJECTION_LATER;
-    if (!reread_applies(&credentials->auth))
+    if (!reread_applies(&credentials->settings->auth))
         return REJECTION_FINAL;
     if (join_round(credentials, waiter))
-        reread_start(&credentials->auth, on_reread, credentials);
+        reread_start(&credentials->settings->auth, on_reread, credentials);
     return REJECTION_CHECKING;
 }
 
@@ -258,13 +257,20 @@ static struct origin *issuer_origin(const struct connection_settings *settings)
     });
 }
 
+static void keep_settings(struct credentials *credentials, const struct connection_settings *settings)
+{
+    part_retain(&settings->part);
+    if (credentials->settings)
+        part_free(&credentials->settings->part);
+    credentials->settings = settings;
+    credentials->fetch.issuer.auth = &settings->auth;
+}
+
 static struct credentials *make(const struct connection_settings *settings, struct origin *issuer)
 {
     struct credentials *credentials = NEW(struct credentials);
-    credentials->connection = arena_copy(&credentials->arena, settings->part.name);
-    credentials->auth = client_copy(&settings->auth, &credentials->arena);
-    credentials->fetch =
-        (struct fetch){.issuer = {&credentials->auth, issuer}, .done = on_fetched, .overdue = on_overdue};
+    credentials->fetch = (struct fetch){.issuer.origin = issuer, .done = on_fetched, .overdue = on_overdue};
+    keep_settings(credentials, settings);
     TAILQ_INIT(&credentials->waiters);
     if (!issuer)
         hold_fixed(credentials, &settings->auth);
@@ -276,8 +282,8 @@ static struct credentials *make(const struct connection_settings *settings, stru
 
 void credentials_restore(struct credentials *credentials)
 {
-    if (credentials->auth.type != AUTH_OAUTH2)
-        hold_fixed(credentials, &credentials->auth);
+    if (credentials->settings->auth.type != AUTH_OAUTH2)
+        hold_fixed(credentials, &credentials->settings->auth);
 }
 
 struct credentials *credentials_new(const struct connection_settings *settings, struct credentials *previous,
@@ -287,13 +293,15 @@ struct credentials *credentials_new(const struct connection_settings *settings, 
         return NULL;
     struct origin *issuer = issuer_origin(settings);
     bool unchanged = previous && previous->fetch.issuer.origin == issuer &&
-                     client_equals(&previous->auth, &settings->auth);
+                     client_equals(&previous->settings->auth, &settings->auth);
     struct credentials *credentials = unchanged ? previous : make(settings, issuer);
     if (unchanged && issuer)
         origin_free(issuer);
+    if (unchanged && !credentials->open_rounds)
+        keep_settings(credentials, settings);
     if (unchanged)
         credentials_restore(credentials);
-    if (previous && client_shares_issuer(&previous->auth, &settings->auth))
+    if (previous && client_shares_issuer(&previous->settings->auth, &settings->auth))
         credentials->brakes.issuer_ready_at = previous->brakes.issuer_ready_at;
     credentials->counters = counters;
     credentials->owners++;

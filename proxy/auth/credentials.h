@@ -11,7 +11,7 @@ struct credentials;
 struct connection_counters;
 
 /* NULL if the connection has no `auth`. If `previous`, which may be NULL, came from equal settings, the
- * result is one more reference to it, so that its token carries over a reload. Copies what it needs from
+ * result is one more reference to it, so that its token carries over a reload. Takes a reference to
  * `settings`; `counters` outlives it. */
 struct credentials *credentials_new(const struct connection_settings *settings, struct credentials *previous,
                                     struct connection_counters *counters);

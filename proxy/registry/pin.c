@@ -2,7 +2,7 @@
 
 static const struct function_settings *owner_of_policy(const struct route *route)
 {
-    if (route->policy == &connection_as_configured(route->connection)->policy)
+    if (route->policy == route->connection->policy)
         return NULL;
     return OWNER_OF(route->policy, struct function_settings, policy);
 }

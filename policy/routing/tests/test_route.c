@@ -118,7 +118,7 @@ static void test_leftmost_literal_lends_its_policy(void **state)
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct route route = example_route(&example, cases[i][0], cases[i][1]);
         const struct function_settings *lender = settings_function(example.settings, slice_of(cases[i][2]));
-        assert_ptr_equal(route.policy, cases[i][2] ? &lender->policy : &route.connection->policy);
+        assert_ptr_equal(route.policy, cases[i][2] ? &lender->policy : route.connection->policy);
         assert_null(route.function);
     }
 }

@@ -4,6 +4,7 @@
 #include "policy/settings/read/draft.h"
 #include "policy/settings/read/text.h"
 #include "policy/settings/suggest.h"
+#include "policy/settings/table/rules.h"
 
 #include <stdlib.h>
 
@@ -66,9 +67,10 @@ static bool read_connections(struct reader *reader, const struct node *node, con
 {
     (void)field;
     size_t before = reader->error_count;
-    reader->settings->connections =
-        read_named(reader, node, setting, SORT(PART_CONNECTION, struct connection_settings),
-                   &reader->settings->connection_count);
+    reader->settings->connections = read_named(reader, node, setting,
+                                               (struct sort){PART_CONNECTION, sizeof(struct whole_connection),
+                                                             offsetof(struct connection_settings, name)},
+                                               &reader->settings->connection_count);
     return reader->error_count == before;
 }
 

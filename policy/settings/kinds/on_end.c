@@ -87,12 +87,12 @@ void on_end_check_functions(struct reader *reader)
     const struct settings *settings = reader->settings;
     const struct function_settings *refused = NULL;
     for (size_t i = 0; i < settings->connection_count; i++)
-        check_policy(reader, "connections", settings->connections[i]->name, &settings->connections[i]->policy,
+        check_policy(reader, "connections", settings->connections[i]->name, settings->connections[i]->policy,
                      &refused);
     for (size_t i = 0; i < settings->function_count; i++) {
         const struct function_settings *function = settings->functions[i];
         if (function->connection &&
-            !slice_equals(function->policy.on_end, function->connection->policy.on_end))
+            !slice_equals(function->policy.on_end, function->connection->policy->on_end))
             check_policy(reader, "functions", function->name, &function->policy, &refused);
     }
 }

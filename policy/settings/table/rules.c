@@ -211,15 +211,16 @@ void check_sending(struct reader *reader, const struct node *node, struct connec
 void finish_connection(struct reader *reader, const struct node *node, void *target)
 {
     struct connection_settings *connection = target;
-    struct policy *written = ARENA_NEW(reader->arena, struct policy, 1);
-    connection->policy = layers_for_connection(reader, node, written);
-    connection->written = written;
+    struct whole_connection *whole = OWNER_OF(connection, struct whole_connection, settings);
+    whole->policy = layers_for_connection(reader, node, &whole->written);
+    connection->policy = &whole->policy;
+    connection->written = &whole->written;
     if (connection->tenants)
         finish_pattern(reader, node, connection);
     check_sending(reader, node, connection);
-    check_headers(reader, node, connection, &connection->policy);
+    check_headers(reader, node, connection, connection->policy);
     connection->signs = node_has(node, "sign");
-    if (connection->signs && !connection->policy.idempotency_header.length)
+    if (connection->signs && !connection->policy->idempotency_header.length)
         fail_member(reader, node, "sign", "needs an \"idempotencyHeader\" that is not null: " SIGN_NEEDS_KEY);
 }
 

@@ -3,6 +3,13 @@
 
 #include "policy/settings/read/reader.h"
 
+/* What is read for a connection. The policies stand apart, so that its tenants need no copy of them. */
+struct whole_connection {
+    struct connection_settings settings;
+    struct policy policy;
+    struct policy written;
+};
+
 void finish_top(struct reader *reader, const struct node *node, void *target);
 void finish_connection(struct reader *reader, const struct node *node, void *target);
 void finish_function(struct reader *reader, const struct node *node, void *target);

@@ -77,6 +77,7 @@ void origin_init(struct origin *origin, const struct origin_settings *settings)
     const struct url *url = settings->url;
     struct arena *arena = &origin->arena;
     *origin = (struct origin){.secure = url->secure};
+    arena_init(arena, origin->storage, sizeof origin->storage);
     origin->http = settings->http == HTTP_AUTO && !url->secure ? HTTP_1_1 : settings->http;
     origin->address = arena_format(arena, "%s:%d", url->host.data, url->port);
     origin->authority = arena_copy(arena, url->authority);
@@ -97,6 +98,7 @@ void origin_release(struct origin *origin)
     tls_client_release(&origin->tls);
     identity_free(origin->tls.identity);
     arena_release_secret(&origin->arena);
+    explicit_bzero(origin->storage, sizeof origin->storage);
 }
 
 bool origin_may_speak_http2(const struct origin *origin)

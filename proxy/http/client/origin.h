@@ -24,6 +24,7 @@ struct origin {
     uint64_t served;     /* how many answers have begun */
     mono_ms http1_until; /* it has refused HTTP/2 */
     mono_ms apart_until; /* it has ended a connection for an error, so requests do not share one */
+    char storage[256];   /* for `arena`, since each of thousands of tenants may have an origin of its own */
 };
 
 void origin_init(struct origin *origin, const struct origin_settings *settings);

@@ -508,17 +508,17 @@ static void bury(struct deferred *burial)
 
 struct origin *origin_get(const struct origin_settings *settings)
 {
-    struct origin wanted;
-    origin_init(&wanted, settings);
-    struct pool *pool = MAP_FIND(&pools, wanted.key, struct pool, by_key);
+    struct pool *wanted = NEW(struct pool);
+    origin_init(&wanted->origin, settings);
+    struct pool *pool = MAP_FIND(&pools, wanted->origin.key, struct pool, by_key);
     if (pool) {
-        origin_release(&wanted);
+        origin_release(&wanted->origin);
+        free(wanted);
     } else {
-        pool = NEW(struct pool);
-        pool->origin = wanted;
+        pool = wanted;
         TAILQ_INIT(&pool->available);
         TAILQ_INIT(&pool->waiting);
-        map_add(&pools, &pool->by_key, wanted.key);
+        map_add(&pools, &pool->by_key, pool->origin.key);
     }
     pool->references++;
     return &pool->origin;
