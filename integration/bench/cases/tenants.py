@@ -84,6 +84,18 @@ def measure(stage: Stage, store: str, empty_store: str) -> None:
     measure_use(stage, api, Postern(stage, full))
 
 
+@case("tenant-origins", f"memory with {IN_USE:,} tenants in use that each have an origin of their own")
+def own_origins(stage: Stage) -> None:
+    """The window is spent first, so each tenant is put to use and none of their hosts is ever looked up or dialled."""
+    window = {"default": {"window": {"limit": 1, "ms": 3_600_000}}}
+    postern = Postern(stage, settings(Api(stage), str(stage.path("store"))) | {"environments": window})
+    require(fetch(postern.port, "/plain/small")[0] == 200, "the call that spends the window failed")
+    put(stage, postern, {f"t{number}": f"https://t{number}.localhost/hooks/{number}" for number in range(IN_USE)})
+    for number in range(IN_USE):
+        require(fetch(postern.port, f"/shop@t{number}/small")[0] == 429, "a call was not refused by the window")
+    report.at_most("Resident MB", postern.process.megabytes("VmRSS"), 40)
+
+
 @case("tenants", f"{TENANTS:,} tenants in a folder: adding, starting, memory, /metrics and a call")
 def in_a_folder(stage: Stage) -> None:
     measure(stage, str(stage.path("store")), str(stage.path("empty")))

@@ -51,7 +51,7 @@ static void test_a_clue_never_changes_what_matches(void **state)
              "{'at': '/a', 'is': ['no', 'n/o', ''], 'as': 400}, {'at': '/a', 'as': 400},"
              "{'at': '/b/a', 'is': true, 'as': 400}, {'at': '/a/0', 'is': 'no', 'as': 400},"
              "{'at': '/a/', 'as': 400}, {'at': '/b/a~1b', 'as': 400}, {'at': '/0/b', 'as': 400}]}}}");
-    const struct treat_rules *rules = &settings->connections[0]->policy.treat;
+    const struct treat_rules *rules = &settings->connections[0]->policy->treat;
     for (size_t i = 0; i < rules->count; i++) {
         struct treat_rule clueless = rules->items[i];
         clueless.clue = (struct clue){0};

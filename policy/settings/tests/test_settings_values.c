@@ -35,7 +35,7 @@ static void the_profiles_are_as_documented(void **state)
     (void)state;
     LOADED *settings = load("{'connections':{'call':{" API "},'event':{" API ",'profile':'event'}}}");
     for (size_t event = 0; event < 2; event++) {
-        const struct policy *policy = &settings->connections[event]->policy;
+        const struct policy *policy = settings->connections[event]->policy;
         assert_int_equal(policy->profile, event ? PROFILE_EVENT : PROFILE_CALL);
         assert_int_equal(policy->retry.times, event ? 2 : 3);
         assert_int_equal(policy->retry.base_ms, 250);
@@ -50,7 +50,7 @@ static void the_profiles_are_as_documented(void **state)
     }
     const span_ms waits[] = {5000,        5 * MINUTE_MS, 30 * MINUTE_MS, 2 * HOUR_MS,
                              5 * HOUR_MS, 10 * HOUR_MS,  10 * HOUR_MS};
-    assert_memory_equal(settings->connections[1]->policy.redeliver_ms.items, waits, sizeof waits);
+    assert_memory_equal(settings->connections[1]->policy->redeliver_ms.items, waits, sizeof waits);
 }
 
 /* -1 is not written. */
@@ -114,7 +114,7 @@ static void each_policy_setting_comes_from_the_nearest_layer_that_writes_it(void
         write_layer(&text, &dice, &strongest);
         buffer_format(&text, "}}}");
         LOADED *settings = load(text.data);
-        assert_policy(&settings->connections[0]->policy, for_connection);
+        assert_policy(settings->connections[0]->policy, for_connection);
         assert_policy(&settings->functions[0]->policy, strongest);
     }
 }
@@ -129,7 +129,7 @@ static void false_and_null_turn_things_off(void **state)
     assert_ptr_equal(settings->connections[0]->environment, settings->environments[1]);
     assert_int_equal(settings->connections[0]->environment->window.limit, 0);
     assert_int_equal(settings->connections[0]->circuit.failures, 0);
-    assert_int_equal(settings->connections[0]->policy.idempotency_header.length, 0);
+    assert_int_equal(settings->connections[0]->policy->idempotency_header.length, 0);
 }
 
 static void lists_hold_statuses_classes_and_faults(void **state)
@@ -137,7 +137,7 @@ static void lists_hold_statuses_classes_and_faults(void **state)
     (void)state;
     LOADED *settings =
         load("{'connections':{'a':{" API ",'expect':['2xx',404],'retry':{'never':[503,'dns_failed']}}}}");
-    const struct policy *policy = &settings->connections[0]->policy;
+    const struct policy *policy = settings->connections[0]->policy;
     for (int status = STATUS_LEAST; status <= STATUS_GREATEST; status++) {
         assert_int_equal(statuses_has(&policy->expect.statuses, status), status / 100 == 2 || status == 404);
         assert_int_equal(statuses_has(&policy->retry.never.statuses, status), status == 503);
