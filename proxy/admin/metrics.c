@@ -4,6 +4,7 @@
 #include "proxy/config/config.h"
 #include "proxy/io/log.h"
 #include "proxy/io/spool.h"
+#include "proxy/registry/tenants.h"
 #include "proxy/runs/runs.h"
 #include "proxy/share/allowance.h"
 #include "proxy/store/runs/audit.h"
@@ -73,12 +74,12 @@ static void write_circuit(const struct family *family, const struct connection *
 
 static void write_under_way(const struct family *family, const struct connection *connection)
 {
-    family_sample(family, NO_LABEL, (uint64_t)limiter_statistics(connection->state->limiter).under_way);
+    family_sample(family, NO_LABEL, (uint64_t)connection_asks(connection).under_way);
 }
 
 static void write_queued(const struct family *family, const struct connection *connection)
 {
-    family_sample(family, NO_LABEL, (uint64_t)limiter_statistics(connection->state->limiter).queued);
+    family_sample(family, NO_LABEL, (uint64_t)connection_asks(connection).queued);
 }
 
 static void write_pause(const struct family *family, const struct connection *connection)

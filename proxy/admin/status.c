@@ -4,6 +4,7 @@
 #include "proxy/admin/report.h"
 #include "proxy/config/config.h"
 #include "proxy/observe/tally.h"
+#include "proxy/registry/tenants.h"
 #include "proxy/runs/runs.h"
 
 enum {
@@ -135,7 +136,7 @@ static cJSON *describe_connection(const struct connection *connection, bool with
 {
     const struct connection_state *state = connection->state;
     struct timeline_step recent = timeline_total(&state->counters->timeline, loop_now(), TIMELINE_STEPS);
-    struct limiter_statistics limiter = limiter_statistics(state->limiter);
+    struct limiter_statistics limiter = connection_asks(connection);
 
     cJSON *object = cJSON_CreateObject();
     json_add_text(object, "name", connection->settings->name);

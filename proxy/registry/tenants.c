@@ -388,6 +388,20 @@ struct fault tenant_fault(struct tenant_found found, struct tenant_key key, stru
     return (struct fault){0};
 }
 
+struct limiter_statistics connection_asks(const struct connection *connection)
+{
+    struct limiter_statistics sum = limiter_statistics(connection->state->limiter);
+    for (const struct tenant *tenant = connection_is_pattern(connection->settings) ? first_in(IN_USE) : NULL;
+         tenant; tenant = TAILQ_NEXT(tenant, link)) {
+        if (!tenant->state || tenant->state->pattern != connection->state)
+            continue;
+        struct limiter_statistics own = limiter_statistics(tenant->state->limiter);
+        sum.under_way += own.under_way;
+        sum.queued += own.queued;
+    }
+    return sum;
+}
+
 /* ---- Looking in the store ---- */
 
 static void look_for_queued(struct deferred *deferred)

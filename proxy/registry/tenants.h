@@ -60,6 +60,9 @@ struct fault tenant_fault(struct tenant_found found, struct tenant_key key, stru
  * connections. */
 void tenant_suspend(const struct connection *connection, struct slice why);
 
+/* The asks of a connection, which for a pattern are those of all its tenants. */
+struct limiter_statistics connection_asks(const struct connection *connection);
+
 /* For the registry. */
 void tenants_open(void);
 void tenants_start_sharing(void);

@@ -59,7 +59,7 @@ static void check_connection(const struct settings *settings, const struct conne
     assert(connection->auth.type == AUTH_NONE || base->secure || host_is_loopback(base->host) ||
            connection->allow_plaintext);
     check_listeners(settings, &connection->listen);
-    check_policy(&connection->policy);
+    check_policy(connection->policy);
 }
 
 static void check_function(const struct router *router, const struct function_settings *function,

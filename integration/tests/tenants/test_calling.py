@@ -241,3 +241,5 @@ def test_a_silent_tenant_takes_only_its_share_of_calls(api, make_api, postern, f
     assert postern.get("/shop@sound/x").status == 200
     silent.wait_for(2)
     assert len(silent.requests) == 2
+    shop, = postern.admin("/status").json()["connections"]
+    assert shop["underWay"] == 2 and shop["queued"] > 0

@@ -184,3 +184,15 @@ def test_nothing_passes_to_a_new_tenant_of_the_same_id(api, postern, store, acco
     assert [target for target, _ in sent(api)] == ["/acme/old", "/acme/new"]
     assert accounts.presented() == ["acme-token", "acme-token"]
     assert postern.get("/_audit?tenant=acme").rows() == []
+
+
+def test_changes_hold_though_the_count_of_them_was_lost(api, postern, store, store_sql):
+    postern.start(**settings(store))
+    for _ in range(3):
+        add(postern, api, "acme")
+    postern.stop()
+    store_sql("DELETE FROM tenant_revisions")
+    postern.restart().get("/shop@acme/x")
+    add(postern, api, "acme", token="new")
+    postern.get("/shop@acme/x")
+    assert sent(api)[-1] == ("/acme/x", "Bearer new")

@@ -54,13 +54,18 @@ static void take_rows(struct database *database, struct store_job *job)
     }
 }
 
+/* A repair may have lost the counter's row, and no revision must come twice. */
+#define HIGHEST_IN(table) "coalesce((SELECT revision FROM " table " ORDER BY revision DESC LIMIT 1), 0)"
+
 static void read_before(struct database *database, struct store_job *job)
 {
     for (size_t i = 0; i < batch.count; i++)
         batch.members[i].before = (struct stored_tenant){0};
     SQL(database,
-        "INSERT INTO tenant_revisions VALUES (1, $1)"
-        " ON CONFLICT (one) DO UPDATE SET latest = tenant_revisions.latest + $1 RETURNING latest",
+        "INSERT INTO tenant_revisions VALUES (1, $1 + " HIGHEST_IN("tenants") " + " HIGHEST_IN(
+            "former_tenants") ")"
+                              " ON CONFLICT (one) DO UPDATE SET latest = tenant_revisions.latest + $1 "
+                              "RETURNING latest",
         sql_integer((int64_t)batch.count));
     sql_take_later(database, take_latest, job);
     SQL(database,
