@@ -22,11 +22,20 @@ struct sort {
 
 #define SORT(kind, type) ((struct sort){(kind), sizeof(type), offsetof(type, name)})
 
+/* Before it is read, since the rules look even at a connection that is no object. */
+static void link_policies(struct whole_connection *whole)
+{
+    whole->settings.policy = &whole->policy;
+    whole->settings.written = &whole->written;
+}
+
 static const void *read_member(struct reader *reader, const struct node *member,
                                const struct setting *setting, struct sort sort)
 {
     struct draft draft = draft_begin_at(reader, sort.kind, member, sort.size);
     *(struct slice *)(void *)((char *)draft.part + sort.name_offset) = draft.part->name;
+    if (sort.kind == PART_CONNECTION)
+        link_policies((struct whole_connection *)draft.part);
     if (!text_is_name(draft.part->name))
         reader_fail(reader, member, "a name must be " NAME_RULE);
     section_read(reader, member, setting->section, draft.part);

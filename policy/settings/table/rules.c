@@ -213,8 +213,6 @@ void finish_connection(struct reader *reader, const struct node *node, void *tar
     struct connection_settings *connection = target;
     struct whole_connection *whole = OWNER_OF(connection, struct whole_connection, settings);
     whole->policy = layers_for_connection(reader, node, &whole->written);
-    connection->policy = &whole->policy;
-    connection->written = &whole->written;
     if (connection->tenants)
         finish_pattern(reader, node, connection);
     check_sending(reader, node, connection);
