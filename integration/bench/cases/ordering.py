@@ -46,35 +46,37 @@ def ordered(stage: Stage) -> None:
                         report.ratio(delivered["1,000 keys"], delivered["unordered"]), 0.7)
 
 
-def waiting_store(stage: Stage, api: Api, state: str, headers: dict[str, str]) -> Path:
+def crowded_store(stage: Stage, api: Api, state: str, headers: dict[str, str]) -> Path:
     """One run is delayed for a day, and a million with these headers follow it."""
     store, real = stage.path("store"), 10_000
     runner = Runner(stage, api, store)
     first = {"Prefer": "respond-async", **headers, **TOMORROW}
     require(fetch(runner.port, "/safe/small", "POST", headers=first)[0] == 202, "the first run was refused")
-    send(stage, runner.port, runs_of("/safe/small", headers), real)
+    runner.wait_for(state, send(stage, runner.port, runs_of("/safe/small", headers), real))
     runner.process.stop()
     multiply(store, state, real, MILLION)
     return store
 
 
-@case("blocked", "what 1,000,000 runs behind one order key, or delayed, cost other runs, against none")
+@case("blocked", "what 1,000,000 runs behind one order key, or delayed, cost other runs")
 def blocked(stage: Stage) -> None:
     api = Api(stage)
     stores = {"none": stage.path("store"),
-              "behind one key": waiting_store(stage, api, "queued", {"Postern-Order": "stuck"}),
-              "delayed": waiting_store(stage, api, "parked", TOMORROW)}
+              "done": crowded_store(stage, api, "done", {}),
+              "behind one key": crowded_store(stage, api, "queued", {"Postern-Order": "stuck"}),
+              "delayed": crowded_store(stage, api, "parked", TOMORROW)}
     runners = {name: Runner(stage, api, store).open_circuit() for name, store in stores.items()}
-    crowded = list(runners)[1:]
+    waiting = "behind one key", "delayed"
     works = {"accept": accept, "accept, claim and deliver": deliver}
     costs = {what: stage.interleave({name: partial(runner.microseconds_each, work) for name, runner in runners.items()})
              for what, work in works.items()}
-    for name in crowded:
+    for name in waiting:
         require(runners[name].count("done") == runners["none"].count("done"), f"runs {name} were sent")
         require(runners[name].count("queued", "parked") > MILLION, f"there are too few runs {name}")
 
     report.table(["CPU µs to", *runners],
                  ([what, *(report.number(median(cost[name])) for name in runners)] for what, cost in costs.items()))
-    for name in crowded:
-        report.at_most(f"With a million {name} ÷ with none",
-                       max(report.ratio(cost[name], cost["none"]) for cost in costs.values()), 1.2)
+    for name in waiting:
+        for peer, words in ("none", "none"), ("done", "a million done"):
+            report.at_most(f"With a million {name} ÷ with {words}",
+                           max(report.ratio(cost[name], cost[peer]) for cost in costs.values()), 1.2)
