@@ -433,7 +433,7 @@ static void look_at(struct backlog *backlog, store_ms now)
         timer_stop(&backlog->next_chance);
     else
         timer_start(&backlog->next_chance, store_wait_for(prospect.next_at), on_next_chance);
-    int64_t most = prospect.due_at != NEVER ? most_for(backlog, owner) : 0;
+    int64_t most = owner.configured && prospect.due_at != NEVER ? most_for(backlog, owner) : 0;
     bool is_late =
         most ? prospect.due_at < now - OVERDUE_MS : backlog->slots.portion.repute == REPUTE_TROUBLED;
     enum repute repute = repute_of(backlog, owner, is_late);

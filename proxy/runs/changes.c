@@ -22,6 +22,12 @@ void runs_accepted(struct slice lane, store_ms at)
     queued(lane, at, at);
 }
 
+void runs_replayed_one(const struct stored_run *run, store_ms at)
+{
+    SCOPED(arena_release) struct arena scratch = {0};
+    queued(lane_name((struct lane){run->connection, run->function, false, run->tenant}, &scratch), at, at);
+}
+
 void runs_replayed(store_ms at)
 {
     upkeep_unfinished(at);

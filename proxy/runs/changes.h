@@ -4,7 +4,8 @@
 #include "proxy/store/runs/save.h"
 
 void runs_accepted(struct slice lane, store_ms at);
-/* One or more were queued afresh, no earlier than `at`. */
+/* They were queued afresh, no earlier than `at`. After the second, every lane is surveyed. */
+void runs_replayed_one(const struct stored_run *run, store_ms at);
 void runs_replayed(store_ms at);
 void runs_cancelled(const struct stored_run *run, store_ms at);
 /* Its stint has left it in a new state. */

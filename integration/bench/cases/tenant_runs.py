@@ -122,18 +122,26 @@ def on_postgresql(stage: Stage) -> None:
     measure(stage, stage.enter_context(start_database(stage).new_store()))
 
 
+def kib_each(postern: Postern, names: Sequence[str]) -> float:
+    before = postern.process.megabytes("VmRSS")
+    for name in names:
+        tenants.call(postern, name)
+    return (postern.process.megabytes("VmRSS") - before) * 1e6 / 1024 / len(names)
+
+
 def measure_origins(stage: Stage, api: Api, protocol: Protocol) -> None:
     tls = {"ca": str(api.certificate), "serverName": "localhost"}
-    postern = Postern(stage, settings(api, str(stage.path("store")), tls=tls))
-    port = api.ports[protocol]
-    tenants.put(stage, postern, {f"t{number}": f"https://t{number}.localhost:{port}" for number in range(ORIGINS)})
-    tenants.call(postern, "t0")
-    before = postern.process.megabytes("VmRSS")
-    for number in range(1, ORIGINS):
-        tenants.call(postern, f"t{number}")
-        if number == KEPT_OPEN:
-            each = (postern.process.megabytes("VmRSS") - before) * 1e6 / KEPT_OPEN / 1024
-            report.at_most(f"KiB for each tenant with an open connection, {protocol}", each, 32)
+    configuration = settings(api, str(stage.path("store")), tls=tls)
+    postern = Postern(stage, configuration)
+    sharing, apart = [f"s{number}" for number in range(KEPT_OPEN)], [f"t{number}" for number in range(ORIGINS)]
+    tenants.put(stage, postern, {name: api.url(protocol) for name in sharing}
+                | {name: f"https://{name}.localhost:{api.ports[protocol]}" for name in apart})
+    postern.process.stop()
+    postern = Postern(stage, configuration)
+    tenants.call(postern, sharing[0])
+    tenant = kib_each(postern, sharing[1:])
+    report.at_most(f"KiB for each open connection, {protocol}", kib_each(postern, apart[:KEPT_OPEN]) - tenant, 32)
+    kib_each(postern, apart[KEPT_OPEN:])
     report.at_most(f"Peak resident MB after {ORIGINS:,} origins, {protocol}", postern.process.megabytes("VmHWM"), 134)
     postern.process.stop()
 

@@ -188,8 +188,8 @@ def test_every_lane_is_found_after_a_start(api, postern, store, store_sql):
     postern.stop()
     columns = "connection, function_name, state, created_at, began_at, safe, bytes, method, idempotency_key, target"
     store_sql(f"INSERT INTO runs (id, tenant, lane, due_at, {columns}) WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL"
-              f" SELECT i + 1 FROM n WHERE i < 1100) SELECT 'r' || i, 'a' || i, 'shop@a' || i || '//', due_at, {columns}"
-              " FROM runs, n")
+              f" SELECT i + 1 FROM n WHERE i < 1100) SELECT 'r' || i, 'a' || i, 'shop@a' || i || '//', due_at,"
+              f" {columns} FROM runs, n")
     store_sql("UPDATE runs SET due_at = 1 WHERE tenant = 'last'")
     postern.restart()
     assert run.outcome() == ("done", 200)

@@ -52,7 +52,7 @@ static void on_changed(struct store_job *job)
 {
     struct one *one = OWNER_OF(job, struct one, stored.job);
     if (job->result != STORE_FAILED && one->stored.change == CHANGE_REPLAYED)
-        runs_replayed(one->at);
+        runs_replayed_one(&one->stored.run, one->at);
     if (job->result == STORE_OK && one->stored.change == CHANGE_CANCELLED)
         runs_cancelled(&one->stored.run, one->at);
     if (may_respond(one->caller, job))
