@@ -71,6 +71,8 @@ static struct headers secrets_of(const struct route *route, const struct headers
         HEADERS_FOREACH (parameter, queries[i])
             if (mask_applies_to(parameter->name, arena))
                 add_secret(&secrets, parameter->value, arena);
+    HEADERS_FOREACH (parameter, &connection->query_credentials) /* all of a tenant's URL, by any name */
+        add_secret(&secrets, parameter->value, arena);
     for (struct slice path = connection->base_url.path; path.length;) {
         struct slice segment = slice_cut(&path, '/');
         if (segment.length >= TELLING_LENGTH)

@@ -34,8 +34,8 @@ def postgres_sync_microseconds(cluster: Cluster, store: str) -> float:
     """Less the time that psql takes to start."""
     def seconds(commits: int) -> float:
         started = time.monotonic()
-        cluster.sql("CREATE TABLE IF NOT EXISTS rows (body TEXT);" + f"INSERT INTO rows VALUES ('{PAYLOAD}');" * commits,
-                    store)
+        inserts = f"INSERT INTO rows VALUES ('{PAYLOAD}');" * commits
+        cluster.sql(f"CREATE TABLE IF NOT EXISTS rows (body TEXT); {inserts}", store)
         return time.monotonic() - started
     return 1e6 * (seconds(COMMITS) - seconds(0)) / COMMITS
 
@@ -91,9 +91,9 @@ def keyed_runner(stage: Stage, api: Api, count: int) -> tuple[Runner, str]:
     runner.process.stop()
     multiply(store, "parked", RUNS, count)
     with opened(store) as database:
-        database.execute("PRAGMA cache_size = -400000")
-        database.execute("UPDATE runs SET key_digest = randomblob(32)")
-        database.execute("UPDATE requests SET order_digest = randomblob(32)")
+        # Made-up digests that ascend give indexes of the same size as real ones, far sooner.
+        database.execute("UPDATE runs SET key_digest = CAST(printf('%032d', number) AS BLOB)")
+        database.execute("UPDATE requests SET order_digest = CAST(printf('%032d', run) AS BLOB)")
     runner = Runner(stage, api, store)
     keyed = {"Prefer": "respond-async", "Idempotency-Key": "wanted", "Postern-Order": "wanted"}
     require(fetch(runner.port, "/safe/small", "POST", headers=keyed)[0] == 202, "the run was refused")
@@ -114,8 +114,8 @@ def find(query: str, runner: Runner) -> int:
 def finding(stage: Stage) -> None:
     api = Api(stage, THROTTLED)
     runners = {f"{count:,}": keyed_runner(stage, api, count) for count in (RUNS, 1_000_000)}
-    queries = {"the caller's key": "idempotencyKey=wanted&connection=safe", "a key that Postern made": "idempotencyKey={}",
-               "an order key": "order=wanted&state=done"}
+    queries = {"the caller's key": "idempotencyKey=wanted&connection=safe",
+               "a key that Postern made": "idempotencyKey={}", "an order key": "order=wanted&state=done"}
     costs = {what: stage.interleave({name: partial(runner.microseconds_each, partial(find, query.format(made_key)))
                                      for name, (runner, made_key) in runners.items()})
              for what, query in queries.items()}

@@ -273,3 +273,13 @@ def test_a_tenants_pause_holds_where_it_comes_into_use_later(api, make_postern, 
     second = make_postern().start(**configuration)
     assert [second.get(f"/shop@{id}/").fault for id in ("beta", "acme")] == [None, "wait_too_long"]
     assert tenants_of(api.requests) == {"acme": 1, "beta": 1}
+
+
+def test_a_caller_waits_for_a_tenants_run_whose_asks_hold_none_of_its_values(api, postern, store):
+    api.handle(lambda request: answer(400, f"{request.target} {request.headers['Authorization']}", {"Location": "x"}))
+    postern.start(**settings(store, {"async": "wait"}))
+    add(postern, api, "acme", url=f"{api.url}/hooks/?code=opensesame")
+    reply = postern.post("/shop@acme/orders")
+    assert (reply.status, reply.headers["Location"]) == (400, f"{postern.url}/shop@acme/x")
+    [ask] = postern.get(f"/_runs/{reply.headers['Postern-Id']}/asks").json()["asks"]
+    assert ask["body"] == "/hooks/orders?code=*** ***"
