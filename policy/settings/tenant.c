@@ -195,9 +195,11 @@ bool tenant_values_merge(const struct connection_settings *pattern, struct secre
                          struct buffer *values, struct buffer *problem)
 {
     SCOPED(buffer_release) struct buffer errors = {0};
-    SCOPED(document_release) cJSON *merged = document_parse("The body", given.revealed, &errors);
+    bool is_empty = text_without_space(given.revealed).length == 0;
+    SCOPED(document_release)
+    cJSON *merged = is_empty ? NULL : document_parse("The body", given.revealed, &errors);
     append_as_sentences(problem, buffer_slice(&errors));
-    if (!merged || !check_given(&pattern->tenants->values, merged, problem))
+    if (errors.length || !check_given(&pattern->tenants->values, merged, problem))
         return false;
     SCOPED(document_release)
     cJSON *before = stored.revealed.length ? document_parse("", stored.revealed, &errors) : NULL;

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from harness import Aborted, Clock, Gate, answer, held, stall
+from harness import Aborted, Clock, Gate, answer, held, run_postern, stall
 
 from .shops import add, plain_http, sent, settings, value
 
@@ -77,7 +77,8 @@ def test_values_stay_where_they_are_put(api, postern, folder):
 
 def test_a_value_may_be_a_claim(api, issuer, postern, folder, authority):
     auth = {"type": "oauth2", "tokenUrl": issuer.token_url, "grant": "jwt_bearer", "clientAuth": "none",
-            "privateKey": {"file": authority.issue("client", ["client"]).key}, "claims": {"iss": "us", "sub": value("user")}}
+            "privateKey": {"file": authority.issue("client", ["client"]).key},
+            "claims": {"iss": "us", "sub": value("user")}}
     postern.start(**settings(folder, {"baseUrl": api.url, "auth": auth}))
     assert postern.put("/_tenants/shop/acme", json={"user": 'a"b'}).status == 201
     assert postern.get("/shop@acme/x").status == 200
@@ -226,7 +227,27 @@ def test_an_idle_tenant_forgets_its_token_but_no_circuit_pause_or_pace(api, issu
         clock.advance(660)
     assert [postern.get(f"/shop@{id}/x").fault for id in ("broken", "paused", "spent", "idle")] == [
         "circuit_open", "wait_too_long", "wait_too_long", None]
-    assert len(api.requests) == 6 and api.requests[-1].headers["Authorization"] != api.requests[4].headers["Authorization"]
+    assert len(api.requests) == 6
+    assert api.requests[-1].headers["Authorization"] != api.requests[4].headers["Authorization"]
+
+
+def test_tenants_that_are_crowded_out_of_memory_keep_their_circuits_and_their_calls(api, postern, folder):
+    crowd = [f"t{number}" for number in range(1100)]
+    postern.start(**settings(folder, {"circuit": {"failures": 1}}, limits={"memoryBytes": 16 << 20}))
+    lines = "".join(json.dumps({"id": id, "url": api.url, "token": id}) + "\n" for id in ["broken", "busy", *crowd])
+    assert run_postern("tenants", "put", "shop", "--listen", postern.address, input=lines).returncode == 0
+    gate = Gate()
+    api.script(answer(500), held(gate, answer(503)))
+    assert postern.post("/shop@broken/x").status == 500
+    busy = postern.begin("GET", "/shop@busy/x")
+    api.wait_for(2)
+    with postern.connect() as caller:
+        assert {caller.request("GET", f"/shop@{id}/{id}").status for id in crowd} == {200}
+    assert sent(api)[2:] == [(f"/{id}", f"Bearer {id}") for id in crowd]
+    assert postern.patch("/_tenants/shop/busy", json={"token": "new"}).status == 200
+    gate.open()
+    assert busy.reply().status == 200 and sent(api)[-1] == ("/x", "Bearer new")
+    assert postern.get("/shop@broken/x").fault == "circuit_open"
 
 
 def test_a_silent_tenant_takes_only_its_share_of_calls(api, make_api, postern, folder):

@@ -22,7 +22,8 @@ def line(api, id, **values):
 
 
 def test_put_show_list_and_delete(api, postern, tenants):
-    assert "state           active" in tenants("put", "shop", "acme", input=json.dumps({"url": api.url, "token": "a"})).stdout
+    added = tenants("put", "shop", "acme", input=json.dumps({"url": api.url, "token": "a"}))
+    assert "state           active" in added.stdout
     assert tenants("put", "shop", "acme", "--patch", input='{"token": "b"}').returncode == 0
     api.script(answer(500))
     postern.post("/shop@acme/x")
@@ -59,3 +60,7 @@ def test_many_are_put_and_each_bad_line_is_named(api, postern, tenants, tmp_path
 def test_a_refusal_of_all_is_said_once(api, tenants):
     result = tenants("put", "none", input="\n".join(line(api, f"t{number}") for number in range(300)))
     assert result.returncode == 1 and result.stderr.count("unknown_connection") == 1
+    for text, cause in ("\n", "holds no tenant"), (f"[\n{line(api, 'a')}\n]", "is a JSON list"):
+        result = tenants("put", "shop", input=text)
+        assert result.returncode == 1 and cause in result.stderr
+    assert "must be a JSON object of the tenant's values" in tenants("put", "shop", "a", input="").stderr

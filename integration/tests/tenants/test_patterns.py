@@ -44,7 +44,8 @@ BAD = [
 def refused(tmp_path, connections, **top):
     """The settings that errors are about."""
     (tmp_path / "postern.json").write_text(json.dumps({"connections": connections, **top}))
-    return {line.split(": ")[1] for line in run_postern("check", "--config", "postern.json", cwd=tmp_path).stderr.splitlines()}
+    errors = run_postern("check", "--config", "postern.json", cwd=tmp_path).stderr
+    return {line.split(": ")[1] for line in errors.splitlines()}
 
 
 def test_what_a_tenant_may_fill_and_when_hosts_are_needed(tmp_path):

@@ -1,5 +1,8 @@
 """Tenants on a shared store: changes reach every replica, and those in use outlast an outage."""
 
+import json
+import random
+
 import pytest
 
 from harness import Clock, Relay, eventually
@@ -76,3 +79,25 @@ def test_unknown_tenants_keep_none_in_use_waiting(api, postern, cluster, shared_
         assert postern.get("/shop@acme/x").status == 200
     assert {caller.reply().fault for caller in flood[:100]} == {"unknown_tenant"}
     assert len(sent(api)) == 2
+
+
+def test_no_credential_crosses_while_replicas_change_and_delete_tenants(api, make_postern, shared_store):
+    """Each version of a tenant has a path and a token that name it."""
+    pair = [make_postern().start(**settings(shared_store)) for _ in range(2)]
+    chance = random.Random(17)
+    for wave in range(12):
+        callers = []
+        for number in range(25):
+            id, postern = chance.choice("abc"), chance.choice(pair)
+            values = {"url": f"{api.url}/{id}{wave}-{number}", "token": f"{id}{wave}-{number}"}
+            callers.append(postern.begin(*chance.choice([
+                ("GET", f"/shop@{id}/{id}"), ("GET", f"/shop@{id}/{id}"), ("DELETE", f"/_tenants/shop/{id}"),
+                ("POST", f"/shop@{id}/{id}", "body", {"Prefer": "respond-async"}),
+                *((method, f"/_tenants/shop/{id}", json.dumps(values)) for method in ("PUT", "PUT", "PATCH"))])))
+        assert {caller.reply().fault for caller in callers} <= {None, "unknown_tenant"}
+        for caller in callers:
+            caller.close()
+    assert len(api.requests) > 20
+    for target, authorization in sent(api):
+        token = authorization.removeprefix("Bearer ")
+        assert target == f"/{token}/{token[0]}"

@@ -189,7 +189,7 @@ static cJSON *parse_surveyed(struct survey *survey, struct slice text)
         return document;
     }
     report(survey, at,
-           document ? "more text follows the end of the configuration"
+           document ? "more text follows the end of the JSON"
                     : "this is not valid JSON; look here for a missing or stray comma, colon or bracket");
     document_release(&document);
     return NULL;

@@ -159,6 +159,8 @@ static struct slice first_error(const struct buffer *errors)
 static void take_line(struct import *import, int64_t line, struct slice text)
 {
     const char *problem = text_of_file(&text);
+    if (!problem && line == 1 && slice_starts_with(text, SLICE("[")))
+        problem = "is a JSON list, and not one object on each line; `jq -c '.[]'` converts it";
     if (problem) {
         complain("the input %s", problem);
         import->stopped = true;
@@ -204,12 +206,15 @@ int tenants_import(struct invocation *command, const char *method, FILE *input)
     curl_multi_setopt(import->multi, CURLMOPT_MAXCONNECTS, (long)AT_ONCE);
     take_lines(import, input);
     wait_until_at_most(import, 0);
+    int64_t put = import->added + import->changed;
     if (import->stopped)
         complain("stopped early; it is safe to put the same file again");
+    else if (!put && !import->refused)
+        complain("the input holds no tenant");
     say(command->json ? "{\"added\":%" PRId64 ",\"changed\":%" PRId64 ",\"refused\":%" PRId64 "}"
                       : "Added %" PRId64 ", changed %" PRId64 ", refused %" PRId64 ".",
         import->added, import->changed, import->refused);
-    int status = import->stopped || import->refused ? EXIT_FAILURE : EXIT_SUCCESS;
+    int status = import->stopped || import->refused || !put ? EXIT_FAILURE : EXIT_SUCCESS;
     for (size_t i = 0; i < AT_ONCE; i++)
         curl_easy_cleanup(import->slots[i].transfer.curl);
     curl_multi_cleanup(import->multi);

@@ -36,7 +36,7 @@ void tenant_list_take(struct database *database, struct tenant_list *list)
         struct stored_tenant tenant = take_row(database, &list->arena);
         buffer_append(&rows, (struct slice){(const char *)&tenant, sizeof tenant});
     }
-    if (list->count)
+    if (rows.data)
         list->items = memcpy(arena_take(&list->arena, rows.length), rows.data, rows.length);
 }
 
