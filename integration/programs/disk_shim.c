@@ -14,6 +14,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -77,13 +78,12 @@ static int add_size(const char *path, const struct stat *status, int kind)
     return 0;
 }
 
-static bool has_room(off_t growth)
+/* With the lock held. */
+static int64_t room_left(void)
 {
-    if (growth <= 0)
-        return true;
     used = 0;
     ftw(volume, add_size, 4);
-    return used + growth <= controls->capacity;
+    return GREATER(controls->capacity - used, 0);
 }
 
 /* Counts an operation. False, with errno set, if it is to fail. */
@@ -91,7 +91,7 @@ static bool may_go_ahead(off_t growth)
 {
     pthread_mutex_lock(&lock);
     int64_t number = controls->operations++;
-    int error = has_room(growth) ? 0 : ENOSPC;
+    int error = growth <= 0 || growth <= room_left() ? 0 : ENOSPC;
     if (number >= controls->fail_from && number < controls->fail_until) {
         error = (int)controls->error;
         if (!error)
@@ -192,6 +192,16 @@ int posix_fallocate(int fd, off_t offset, off_t len)
     if (is_on_volume(fd, &status) && !may_go_ahead(offset + len - status.st_size))
         return errno;
     return syscall(SYS_fallocate, fd, 0, offset, len) == 0 ? 0 : errno;
+}
+
+int fstatvfs(int fildes, struct statvfs *buf)
+{
+    assert(is_on_volume(fildes, &(struct stat){0}));
+    pthread_mutex_lock(&lock);
+    *buf = (struct statvfs){
+        .f_frsize = 1, .f_blocks = (fsblkcnt_t)controls->capacity, .f_bavail = (fsblkcnt_t)room_left()};
+    pthread_mutex_unlock(&lock);
+    return 0;
 }
 
 #define ALSO_CALLED(name, other) __typeof__(name) other __attribute__((alias(#name)))

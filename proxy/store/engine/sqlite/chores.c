@@ -16,6 +16,7 @@ enum {
     PATROL_STEP_BYTES = 1024 * 1024,
     /* Of the reserve, and of what the database may have past the limit. */
     LEAST_BYTES = 512 * 1024,
+    MOST_PAGES = INT32_MAX,
 };
 
 /* The folder may have 1.25 times the limit: 1.125 for the database, 1/16 for the reserve, and no more than
@@ -30,6 +31,13 @@ void sqlite_limit_size(int64_t bytes)
 static int64_t count_bytes(const struct chores *chores, const char *pragma)
 {
     return connection_number(chores->file->connection, pragma) * chores->page_bytes;
+}
+
+static void set_limit(const struct chores *chores, const char *name, int64_t value)
+{
+    SCOPED(buffer_release) struct buffer pragma = {0};
+    buffer_format(&pragma, "PRAGMA %s = %" PRId64, name, value);
+    sqlite3_exec(chores->file->connection, pragma.data, NULL, NULL, NULL);
 }
 
 /* ---- The log ---- */
@@ -58,9 +66,7 @@ static void follow_limit(struct chores *chores)
         return;
     chores->most_bytes = most_bytes;
     folder_size_reserve(chores->folder, GREATER(chores->most_bytes / 16, LEAST_BYTES));
-    SCOPED(buffer_release) struct buffer pragma = {0};
-    buffer_format(&pragma, "PRAGMA journal_size_limit = %" PRId64, chores->folder->reserve_bytes);
-    sqlite3_exec(chores->file->connection, pragma.data, NULL, NULL, NULL);
+    set_limit(chores, "journal_size_limit", chores->folder->reserve_bytes);
 }
 
 bool chores_admit(struct chores *chores, int64_t bytes)
@@ -113,6 +119,25 @@ static void seek_room(struct chores *chores)
         folder_reserve(chores->folder);
     if (!chores->folder->reserved)
         chores->seek_room_at = since_boot() + ROOM_RETRY_MS;
+}
+
+/* A log that the database has no room to take in can never be emptied, and then not even a DELETE works. So
+ * with the reserve gone, each transaction begins on an empty log, and may add only such pages as fit twice,
+ * beside the free ones that it fills first. A quarter of the reserve stays for the log of deletions. */
+static void ration_growth(struct chores *chores)
+{
+    const struct folder *folder = chores->folder;
+    if (folder->reserved && !chores->is_rationed)
+        return;
+    chores->is_rationed = !folder->reserved;
+    int64_t pages = MOST_PAGES;
+    if (chores->is_rationed) {
+        chores_empty_log(chores);
+        int64_t spare = folder_free_bytes(folder) - folder->reserve_bytes / 4 -
+                        count_bytes(chores, "PRAGMA freelist_count");
+        pages = (count_bytes(chores, "PRAGMA page_count") + GREATER(spare / 2, 0)) / chores->page_bytes;
+    }
+    set_limit(chores, "max_page_count", LESSER(pages, MOST_PAGES));
 }
 
 /* Where runs come as fast as they go, free pages are soon used again. But a long list of them is slow to
@@ -180,6 +205,7 @@ void chores_before_transaction(struct chores *chores)
     if (!chores->folder->reserved && chores->worked_at >= chores->seek_room_at)
         seek_room(chores);
     do_due(chores, BUSY_SHRINK_GAP_MS);
+    ration_growth(chores);
 }
 
 mono_ms chores_while_idle(struct chores *chores)

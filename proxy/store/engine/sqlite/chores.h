@@ -16,6 +16,7 @@ struct chores {
     mono_ms worked_at; /* when the last transaction began */
     int64_t patrol_offset;
     int64_t step_pages;
+    bool is_rationed; /* the database's growth */
     bool shrinking;
     bool in_step;
     bool has_deleted;   /* rows, which free pages and the log may still show */

@@ -106,6 +106,14 @@ int64_t folder_file_size(const struct folder *folder, const char *name)
     return fstatat(folder->descriptor, name, &status, 0) == 0 ? status.st_size : -1;
 }
 
+int64_t folder_free_bytes(const struct folder *folder)
+{
+    struct statvfs volume;
+    if (fstatvfs(folder->descriptor, &volume) != 0 || !volume.f_blocks)
+        return INT64_MAX;
+    return (int64_t)LESSER(volume.f_bavail * volume.f_frsize, (uint64_t)INT64_MAX);
+}
+
 void folder_size_reserve(struct folder *folder, int64_t bytes)
 {
     folder->reserve_bytes = LESSER(bytes, folder->largest_reserve_bytes);

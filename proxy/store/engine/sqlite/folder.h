@@ -28,6 +28,9 @@ MUST_USE bool folder_sync_parents(const struct folder *folder);
 /* -1 if there is no such file. */
 int64_t folder_file_size(const struct folder *folder, const char *name);
 
+/* What the volume has left. INT64_MAX if it does not say. */
+int64_t folder_free_bytes(const struct folder *folder);
+
 /* Sets the reserve's size, as far as the volume allows. One of another size must be taken again. */
 void folder_size_reserve(struct folder *folder, int64_t bytes);
 /* Takes the reserve, if as much again would still be free. */
