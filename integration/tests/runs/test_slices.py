@@ -5,7 +5,7 @@ import random
 import pytest
 
 from harness import answer, eventually
-from harness.folder import opened
+from harness.folder import opened, size
 from harness.postgres import is_shared
 from harness.runs import ASYNC, list_runs, submit
 
@@ -57,6 +57,24 @@ def test_small_runs_pass_a_large_one_that_a_kill_then_leaves_no_trace_of(api, po
     postern.kill()
     postern.restart()
     assert len(list_runs(postern)) == len(small)
+    eventually(lambda: count_rows("parts", "uploads") == (0, 0))
+
+
+@pytest.mark.parametrize("mishap", ["cancel", "kill"])
+def test_an_answer_that_is_cut_between_two_slices_is_not_shown_and_leaves_nothing(api, postern, store, count_rows,
+                                                                                  mishap):
+    api.always(answer(200, BODY * 10))
+    run = submit(postern.start(store=store, runs={"leaseMs": 1000}))
+    eventually(lambda: count_rows("parts")[0] if is_shared(store) else size(postern.folder / store) > 11 << 20)
+    if mishap == "cancel":
+        run.delete()
+    else:
+        postern.kill()
+        postern.restart()
+    if run.end()["state"] == "done":  # the last slice came first
+        assert (run.response().body == BODY * 10) is True
+        run.delete()
+    assert run.response().fault in ("run_conflict", "unknown_run") and len(api.requests) == 1
     eventually(lambda: count_rows("parts", "uploads") == (0, 0))
 
 

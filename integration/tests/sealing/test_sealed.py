@@ -76,7 +76,8 @@ def park_three(api, postern, store, body):
     ("", "UPDATE requests SET body = NULL WHERE run = 1"),
     ("", "UPDATE runs SET target = substr(target, 1, length(target) - 1) WHERE number = 1"),
     (LARGE, "UPDATE parts SET content = (SELECT content FROM parts WHERE run = 1 AND start = 0) WHERE run = 1"),
-], ids=["another row", "another column", "emptied", "cut", "another part"])
+    (LARGE, "DELETE FROM parts WHERE run = 1 AND start = 0"),
+], ids=["another row", "another column", "emptied", "cut", "another part", "a part is gone"])
 def test_a_value_that_was_moved_or_changed_fails_its_run_alone(api, postern, store, store_sql, body, statement):
     runs = park_three(api, postern, store, body)
     store_sql(statement)
@@ -99,6 +100,8 @@ def test_an_answer_or_audit_record_that_was_moved_is_not_shown(api, postern, sto
     postern.restart()
     assert runs[0].response().fault == "store_unavailable" and runs[1].response().text == "b"
     assert [record["connection"] for record in postern.get("/_audit").rows()] == ["b"]
+    postern.stop()
+    assert postern.log.events("seal_broken") and not postern.log.events("store_failed")
 
 
 @pytest.mark.parametrize("keys, has", [({}, "is not set"),

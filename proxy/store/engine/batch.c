@@ -37,7 +37,9 @@ static enum store_result conclude(struct batch *batch)
     if (!sql_failed(database))
         return STORE_OK;
     enum store_result result = database->in_doubt ? STORE_IN_DOUBT : STORE_FAILED;
-    batch->status->healthy = false;
+    batch->status->damaged = database->trouble == STORE_DAMAGED;
+    if (batch->status->damaged || !database->is_of_one_value)
+        batch->status->healthy = false;
     (void)snprintf(batch->status->error, sizeof batch->status->error, "%s", database->error.data);
     if (!batch->first_failed_at)
         batch->first_failed_at = since_boot();
@@ -136,7 +138,7 @@ static enum store_result transact(struct batch *batch, struct span writes, struc
     order_release(database); /* what takes its rows cannot fail */
     bool committed = commit(database, reads);
 
-    batch->status->healthy = batch->status->healthy || wrote;
+    batch->status->healthy = batch->status->healthy || (wrote && committed);
     enum store_result result = conclude(batch);
     ledger_settle(committed);
     order_forget();

@@ -7,6 +7,7 @@
 /* How the store stood after a batch. */
 struct store_status {
     bool healthy; /* the last job that failed, if any, has been followed by a write that did not */
+    bool damaged; /* after it was opened, so that it will take no write again */
     bool has_room;
     struct tallies tallies;
     char error[400]; /* the cause of the last failure */

@@ -86,6 +86,7 @@ struct database {
     struct buffer error; /* empty unless something has failed */
     enum store_trouble trouble;
     bool in_doubt;
+    bool is_of_one_value; /* the failure, which then says nothing of the store's health */
     bool may_pass;        /* the failure was a deadlock or the like, so the work is worth trying again */
     _Atomic bool hurried; /* set by the loop's thread when it is waiting to stop */
     struct buffer heard;

@@ -165,7 +165,7 @@ bool sql_failed(const struct database *database)
 
 void database_forget_failure(struct database *database)
 {
-    database->in_doubt = database->may_pass = false;
+    database->in_doubt = database->may_pass = database->is_of_one_value = false;
     if (database->trouble == STORE_DAMAGED)
         return;
     buffer_release(&database->error);

@@ -128,6 +128,8 @@ static void take_parts(struct database *database, struct store_job *job)
     while (reading->next < reading->end && reading->bytes.length < PIECE_BYTES && sql_next(database)) {
         int64_t start = sql_take_integer(database);
         int64_t stop = sql_take_integer(database);
+        if (start > reading->next)
+            return; /* a part is gone, and the rest must not pass for the whole */
         struct slice content = sql_try_sealed(
             database, spot_of_part(uuid_slice(&reading->id), reading->series, stop), &reading->unopened);
         if (reading->unopened) {

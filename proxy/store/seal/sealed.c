@@ -84,6 +84,7 @@ struct slice sql_try_sealed(struct database *database, struct spot spot, enum op
 
 void sql_fail_unopened(struct database *database)
 {
+    database->is_of_one_value |= !sql_failed(database);
     sql_fail(database, "%s", database->sealing->trouble.data);
 }
 
