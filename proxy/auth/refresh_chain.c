@@ -10,6 +10,7 @@ struct refresh_chain {
     struct named_chain named;
     size_t references;
     struct buffer newest;
+    bool rotates;   /* its issuer has been seen to give a new token */
     bool consulted; /* the store has been read, so `newest` is more than a guess */
 };
 
@@ -50,6 +51,7 @@ bool refresh_chain_advance(struct refresh_chain *chain, struct secret next)
         return false;
     buffer_release_secret(&chain->newest);
     buffer_append(&chain->newest, next.revealed);
+    chain->rotates = true;
     return true;
 }
 
@@ -57,6 +59,9 @@ struct secret refresh_chain_choose(struct refresh_chain *chain, bool store_avail
 {
     /* Another replica may have refreshed since we did, or be doing so now. */
     if (!store_available && store_is_shared())
+        return (struct secret){0};
+    /* The next token could never be saved, so after the repair this one would be spent again. */
+    if (!store_available && store_status()->damaged && chain->rotates)
         return (struct secret){0};
     refresh_chain_advance(chain, stored);
     chain->consulted |= store_available || stored.revealed.length;

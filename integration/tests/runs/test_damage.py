@@ -1,8 +1,11 @@
 """Damage to an embedded store is never silent, and `postern store repair` saves what can be read."""
 
 import base64
+import contextlib
 import os
 import random
+import shutil
+import sqlite3
 import subprocess
 
 import pytest
@@ -90,6 +93,59 @@ def test_a_log_without_its_database_is_said(postern, folder, sent):
     repair(folder)
     postern.restart()
     assert {run.outcome() for run in sent} == {("done", 200)}
+
+
+@pytest.mark.parametrize("harm", [os.unlink, lambda path: os.truncate(path, 0)], ids=["deleted", "emptied"])
+def test_a_database_that_is_gone_is_said_and_so_are_its_runs(api, postern, folder, harm):
+    submit(postern.start(store=folder), headers=LATER)
+    postern.stop()
+    harm(folder / "postern.db")
+    assert_says_damaged(postern, folder)
+    assert "No run could be saved" in repair(folder)
+    assert submit(postern.restart()).outcome() == ("done", 200)
+
+
+def test_a_database_that_sqlite_has_written_anew_is_saved_whole(api, postern, folder):
+    postern.start(store=folder)
+    runs = [submit(postern, body="x" * 3000, headers=LATER) for _ in range(20)]
+    shown = [run.show() for run in runs]
+    postern.stop()
+    with contextlib.closing(sqlite3.connect(folder / "postern.db")) as database:
+        database.execute("VACUUM")
+    assert_says_damaged(postern, folder)
+    assert "gone" not in repair(folder)
+    postern.restart()
+    assert [run.show() for run in runs] == shown
+
+
+def test_the_runs_of_a_backup_can_be_cancelled_before_they_are_sent_again(api, postern, folder, tmp_path):
+    api.script(answer(429, headers={"Retry-After": "1"}))
+    run = submit(postern.start(store=folder, api={"pauseOn": [429]}))
+    run.wait_for("parked")
+    postern.stop()
+    shutil.copytree(folder, tmp_path / "backup")
+    postern.restart()
+    assert run.outcome() == ("done", 200)
+    postern.stop()
+
+    shutil.rmtree(folder)
+    shutil.copytree(tmp_path / "backup", folder)
+    postern.start(store=folder, connections={"other": api.connection()})
+    assert submit(postern, target="/other/x").outcome() == ("done", 200)
+    assert run.delete().json()["state"] == "cancelled" and len(api.requests) == 3
+
+
+@pytest.mark.parametrize("rotates", [True, False])
+def test_a_damaged_store_spends_no_refresh_token_whose_successor_it_would_lose(api, issuer, postern, folder, rotates):
+    api.always(issuer.guard())
+    issuer.script(issuer.grant(refresh_token="second" if rotates else "first"), issuer.grant())
+    auth = issuer.auth(grant="refresh_token", refreshToken="first")
+    postern.start(store=folder, connections={"api": api.connection(auth=auth)})
+    submit(postern, body="x" * 5000 + "a-marker").end()
+    flip(folder / "postern.db-wal", find(folder / "postern.db-wal", b"a-marker"))
+    eventually(lambda: postern.request("PUT", "/api/large", "y" * 1_000_000, {**ASYNC, **LATER}).status != 202)
+    issuer.revoke()
+    assert (postern.get("/api/x").fault, len(issuer.requests)) == (("token_failed", 1) if rotates else (None, 2))
 
 
 def test_in_doubt_an_unsafe_run_fails_and_a_safe_one_is_queued(api, postern, folder):

@@ -19,16 +19,27 @@ static bool read_exactly(int descriptor, uint8_t *out, size_t count, int64_t off
     return pread(descriptor, out, count, offset) == (ssize_t)count;
 }
 
-/* The header would say, but it may be what is damaged. */
-static bool has_checksums(const struct image *image, const struct testimony *testimony)
+static bool any_page_is_sound(const struct image *image)
 {
     uint8_t page[PAGE_BYTES];
     for (int64_t offset = 0; offset < (int64_t)SAMPLED_PAGES * PAGE_BYTES; offset += PAGE_BYTES)
         if (read_exactly(image->database, page, PAGE_BYTES, offset) && page_is_sound(page, offset))
             return true;
-    bool has_header = read_exactly(image->database, page, FILE_HEADER_BYTES, 0) &&
-                      memcmp(page, "SQLite format 3", sizeof "SQLite format 3") == 0;
-    return has_header ? page[FILE_HEADER_RESERVED_AT] == PAGE_RESERVED_BYTES : testimony->frames > 0;
+    return false;
+}
+
+/* The header may be what is damaged, so it is believed only if no page says otherwise. One that leaves room
+ * for checksums which no page has is that of a file which SQLite has written anew, as VACUUM does. */
+static void find_layout(struct image *image, const struct testimony *testimony)
+{
+    uint8_t header[FILE_HEADER_BYTES];
+    bool has_header = read_exactly(image->database, header, sizeof header, 0) &&
+                      memcmp(header, "SQLite format 3", sizeof "SQLite format 3") == 0;
+    image->has_checksums = any_page_is_sound(image) || (!has_header && testimony->frames > 0);
+    image->guarded =
+        image->has_checksums || (has_header && header[FILE_HEADER_RESERVED_AT] == PAGE_RESERVED_BYTES);
+    image->page_bytes = image->guarded ? PAGE_BYTES : UNGUARDED_PAGE_BYTES;
+    image->usable_bytes = image->page_bytes - (image->guarded ? PAGE_RESERVED_BYTES : 0);
 }
 
 static void find_gap(struct image *image)
@@ -62,9 +73,7 @@ bool image_open(struct image *image, const struct folder *folder)
         !open_if_there(folder, SQLITE_LOG_FILE, &image->log_file))
         return false;
     struct testimony testimony = witness_read(folder);
-    image->guarded = has_checksums(image, &testimony);
-    image->page_bytes = image->guarded ? PAGE_BYTES : UNGUARDED_PAGE_BYTES;
-    image->usable_bytes = image->page_bytes - (image->guarded ? PAGE_RESERVED_BYTES : 0);
+    find_layout(image, &testimony);
     if (!log_read(&image->log, folder, &testimony, image->page_bytes))
         return false;
     find_gap(image);
@@ -111,7 +120,8 @@ bool view_read(const struct view *view, uint32_t number, uint8_t page[UNGUARDED_
     int64_t offset = (int64_t)((number - 1) * bytes);
     if (!read_exactly(image->database, page, bytes, offset))
         return false;
-    return image->guarded ? page_is_sound(page, offset) : page[0] || memcmp(page, page + 1, bytes - 1) != 0;
+    return image->has_checksums ? page_is_sound(page, offset)
+                                : page[0] || memcmp(page, page + 1, bytes - 1) != 0;
 }
 
 bool view_is_whole(const struct view *view)

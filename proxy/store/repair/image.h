@@ -7,7 +7,8 @@
 struct image {
     int database; /* either descriptor is -1 if there is no such file */
     int log_file;
-    bool guarded;
+    bool guarded; /* its pages have room for checksums */
+    bool has_checksums;
     size_t page_bytes;
     size_t usable_bytes;
     int64_t database_bytes;

@@ -42,6 +42,16 @@ static void list_tables(const struct salvage *salvage, struct buffer *report)
                           shelf->has_losses || !shelf->has_root ? "  (some may be gone)" : "");
 }
 
+/* It comes first, since the lists that follow can name only runs that have left a trace. */
+static void warn_of_runs(const struct salvage *salvage, struct buffer *report)
+{
+    const struct shelf *runs = salvage_shelf(salvage, SLICE("runs"));
+    if (runs && (runs->has_losses || !runs->has_root))
+        buffer_format(report, "\n%s Put back a backup, or hand over again those that the API has not had.\n",
+                      runs->saved ? "Some runs may be gone, and more than are listed here."
+                                  : "No run could be saved. All that the store held are gone.");
+}
+
 static bool is_in_doubt(const struct salvage *salvage, const char *table)
 {
     const struct shelf *shelf = salvage_shelf(salvage, slice_of(table));
@@ -124,6 +134,7 @@ static void fill(struct repair *repair, struct database *draft, struct salvage *
     store_migrate(draft);
 
     buffer_format(report, "The store was damaged: %s.\n", repair->symptom.data);
+    warn_of_runs(salvage, report);
     mend_store(draft, &salvage->arena, report);
     list_tables(salvage, report);
     warn(salvage, &repair->image, report);
@@ -189,7 +200,7 @@ static bool examine_and_repair(struct repair *repair, struct buffer *report)
 /* Opening a folder would make a store in it. */
 static bool has_store(const char *path)
 {
-    static const char *const names[] = {SQLITE_FILE, SQLITE_LOG_FILE, REPAIRED_FILE};
+    static const char *const names[] = {SQLITE_FILE, SQLITE_LOG_FILE, WITNESS_FILE, REPAIRED_FILE};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         SCOPED(buffer_release) struct buffer file = {0};
         buffer_format(&file, "%s/%s", path, names[i]);

@@ -49,8 +49,7 @@ static bool has_checksums(const struct folder *folder)
 }
 
 /* SQLite would start afresh on a file that is missing or empty, and delete the log. */
-static enum file_verdict find_or_make(const struct folder *folder, const struct testimony *testimony,
-                                      struct buffer *error)
+static enum file_verdict find_or_make(const struct folder *folder, struct buffer *error)
 {
     if (folder_file_size(folder, REPAIRED_FILE) >= 0)
         return say(FILE_DAMAGED, "a repair was begun and has not ended", error);
@@ -59,7 +58,7 @@ static enum file_verdict find_or_make(const struct folder *folder, const struct 
         return FILE_OPEN;
     if (size == 0)
         return say(FILE_DAMAGED, SQLITE_FILE " is empty", error);
-    if (folder_file_size(folder, SQLITE_LOG_FILE) > 0 || (testimony->frames && !testimony->spent))
+    if (folder_file_size(folder, SQLITE_LOG_FILE) > 0 || folder_file_size(folder, WITNESS_FILE) >= 0)
         return say(FILE_DAMAGED, SQLITE_FILE " is missing", error);
     return draft_empty(folder, error) && draft_adopt(folder, error) ? FILE_OPEN : FILE_REFUSED;
 }
@@ -119,7 +118,7 @@ enum file_verdict sqlite_file_open(struct sqlite_file *file, const struct folder
 {
     *file = (struct sqlite_file){0};
     struct testimony testimony = witness_read(folder);
-    enum file_verdict verdict = find_or_make(folder, &testimony, error);
+    enum file_verdict verdict = find_or_make(folder, error);
     if (verdict == FILE_OPEN && testimony.damaged && check == CHECK_FOR_START)
         verdict = say(FILE_DAMAGED, "damage was met when it was last used", error);
     if (verdict == FILE_OPEN)
