@@ -13,9 +13,9 @@ void store_close(void);
 /* Whether a thread may still be inside libpq or SQLite, though the store is closed. If so, leave by _exit():
  * exit() has OpenSSL, Kerberos and GnuTLS free what that thread is using. */
 bool store_left_a_thread(void);
-/* Whether jobs may be submitted, though the store may be away. */
 /* `runs.maxBytes`, to which a folder fits its files. Call it before the opening, and after each reload. */
 void store_limit_size(int64_t bytes);
+/* Whether jobs may be submitted, though the store may be away. */
 bool store_is_open(void);
 /* Whether it is open, and other replicas may be using it too. */
 bool store_is_shared(void);

@@ -45,10 +45,12 @@ static bool read_key(struct reader *reader, const struct node *node, const struc
     if (text.length == 2 * sizeof key->bytes && strspn(text.data, "0123456789abcdefABCDEF") == text.length)
         return reader_fail(reader, node, "is in hexadecimal, and must be in base64" HOW_TO_MAKE);
     if (strpbrk(text.data, ", \n"))
-        return reader_fail(reader, node, "must be one key: several go in a list, each as a value of its own");
-    if (!slice_starts_with(SLICE("=="), slice_skip(text, digits)))
         return reader_fail(reader, node,
-                           "is not base64, which has only letters, digits, + and /" HOW_TO_MAKE);
+                           "must be one key: several go in a list, each as a value of its own" HOW_TO_MAKE);
+    if (!slice_starts_with(SLICE("=="), slice_skip(text, digits)))
+        return reader_fail(
+            reader, node,
+            "is not base64, which has only letters, digits, + and /, and no quotes" HOW_TO_MAKE);
     if (digits != KEY_DIGITS)
         return reader_fail(reader, node, "holds %zu bytes, and must hold %zu" HOW_TO_MAKE, digits * 3 / 4,
                            sizeof key->bytes);

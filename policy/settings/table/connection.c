@@ -45,7 +45,7 @@ static const struct setting auth_settings[] = {
     {"grant", &kind_choice, FIELD(grant), "What is exchanged for a token.",
      CHOICES(grants, GRANT_CLIENT_CREDENTIALS), DEFAULT("client_credentials"), OAUTH2},
     {"refreshToken", &kind_token, FIELD(refresh_token),
-     "The first refresh token, for the `refresh_token` grant. Changing it discards the stored one.", OAUTH2,
+     "The first refresh token, for the `refresh_token` grant. Another one starts afresh.", OAUTH2,
      .needs_store = true},
     {"privateKey", &kind_jwt_key, FIELD(private_key), "Signs the JWT of `private_key_jwt` and `jwt_bearer`.",
      OAUTH2},

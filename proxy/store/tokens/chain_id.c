@@ -12,5 +12,5 @@ struct chain_id chain_id_of(int64_t scope, struct secret configured)
 
 void chain_id_wipe(struct chain_id *id)
 {
-    explicit_bzero(id, sizeof *id);
+    explicit_bzero(&id->key, sizeof id->key);
 }
