@@ -98,6 +98,9 @@ def test_runs_in_every_state_go_on(api, issuer, released, postern, store, sealin
     assert postern.post("/api/orders", "other", {**ASYNC, "Idempotency-Key": "key-0"}).fault == "key_reused"
     Run(postern, failed).replay()
     assert Run(postern, failed).outcome() == ("done", 200)
+    assert [ask["status"] for ask in postern.get(f"/_runs/{failed}/asks").json()["asks"]] == [400, 200]
+    for run in before:
+        assert [found["id"] for found in list_runs(postern, f"idempotencyKey={run['idempotencyKey']}")] == [run["id"]]
     assert (api.requests[-1].body, api.requests[-1].headers["X-Mine"]) == (BODIES[-1], "kept")
 
     issuer.revoke()
