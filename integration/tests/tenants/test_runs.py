@@ -256,10 +256,12 @@ def test_replicas_keep_to_a_tenants_quarter_together(api, replicas, limit):
 
 def test_replicas_share_each_tenants_pace(api, replicas):
     both = replicas({"pace": {"limit": 1, "ms": 60_000}})
-    for id in "acme", "beta":
+    ids = [f"t{number}" for number in range(20)]
+    for id in ids:
         add(both[0], api, id)
-    assert [both[0].get("/shop@acme/").status, both[1].get("/shop@beta/").status] == [200, 200]
-    assert [both[1].get("/shop@acme/").fault, both[0].get("/shop@beta/").fault] == ["wait_too_long"] * 2
+    for turn, fault in enumerate([None, "wait_too_long"]):  # all at once, so that reports share transactions
+        callers = [both[(number + turn) % 2].begin("GET", f"/shop@{id}/") for number, id in enumerate(ids)]
+        assert {caller.reply().fault for caller in callers} == {fault}
 
 
 def test_a_tenants_pause_holds_where_it_comes_into_use_later(api, make_postern, shared_store):
