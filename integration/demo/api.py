@@ -1,4 +1,4 @@
-"""The demo API: it wants a token, fails now and then, throttles events and pages its list.
+"""The demo API: it wants a token, fails now and then, throttles events, pages its list and hosts shops.
 
     python3 -m demo.api HOST PORT     # with DEMO_CLIENT_SECRET in the environment
 """
@@ -60,6 +60,12 @@ class DemoApi(ThreadingHTTPServer):
         return Answer(429, {"error": "slow down"}, {"Retry-After": str(THROTTLE_SECONDS)})
 
 
+def read_orders(authorization: str, shop: str) -> Answer:
+    if authorization != f"Bearer {shop}-token":
+        return Answer(401, {"error": f"that is not the token of {shop}"})
+    return Answer(200, {"shop": shop, "orders": []})
+
+
 class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     server: DemoApi
@@ -75,6 +81,8 @@ class Handler(BaseHTTPRequestHandler):
                 return self.server.read_contacts(authorization, "/".join(wanted), after)
             case "POST", ["hooks", _]:
                 return self.server.receive_event(self.headers.get("Idempotency-Key", ""))
+            case "GET", ["shops", shop, "orders"]:
+                return read_orders(authorization, shop)
             case _, ["billing", *_]:
                 return Answer(500, {"error": "billing is down"})
         return Answer(404, {"error": "no such route"})

@@ -1,6 +1,8 @@
 """Starts the demo API and Postern in front of it, and says what to try. This is `./dev run`."""
 
 import argparse
+import base64
+import contextlib
 import json
 import secrets
 import signal
@@ -9,6 +11,7 @@ import sys
 import tempfile
 import threading
 import time
+from http.client import HTTPConnection
 from pathlib import Path
 
 from demo.api import THROTTLE_SECONDS, DemoApi
@@ -32,6 +35,12 @@ Postern is listening on {listen}, in front of a demo API. In another terminal, t
   curl {listen}/_fn/allContacts
       A walk: Postern follows the API's pages and streams the rows, one to a line.
 
+  curl {listen}/shop@acme/orders
+  curl -X PUT {listen}/_tenants/shop/zeta -d '{{"url": "{api}/shops/zeta", "token": "zeta-token"}}'
+  curl {listen}/shop@zeta/orders
+      Tenants: each customer has its own URL and token. The demo has added acme, and you
+      add zeta while Postern runs.
+
 Status page:    http://{admin}/
 Configuration:  {configuration}
 Ctrl-C stops both.
@@ -43,12 +52,17 @@ ELSEWHERE = "To start the demo on other ports: ./dev run --listen 127.0.0.1:8070
 def configuration(api: str, client_secret: str) -> dict[str, object]:
     auth = {"type": "oauth2", "tokenUrl": f"{api}/token", "clientId": "demo", "clientSecret": client_secret}
     paginate = {"type": "cursor", "items": "/data", "next": "/next", "param": "after"}
+    # A tenant's URL reaches only the public internet, unless `networks` opens more.
+    shop = {"baseUrl": {"tenant": "url"}, "tenants": {"networks": ["127.0.0.1"]}, "allowPlaintext": True,
+            "auth": {"type": "bearer", "token": {"tenant": "token"}}}
     return {
         "store": "store",
+        "storeKey": base64.b64encode(secrets.token_bytes(32)).decode(),
         "connections": {
             "crm": {"baseUrl": f"{api}/crm", "auth": auth},
             "billing": {"baseUrl": f"{api}/billing"},
             "hooks": {"baseUrl": f"{api}/hooks", "profile": "event", "async": True, "pauseOn": [429]},
+            "shop": shop,
         },
         "functions": {"allContacts": {"connection": "crm", "method": "GET", "path": "/contacts", "paginate": paginate}},
     }
@@ -62,6 +76,15 @@ def became_ready(postern: subprocess.Popen[bytes], binary: str, admin: str) -> b
     return False
 
 
+def add_tenant(listen: str, api: str, name: str) -> None:
+    with contextlib.closing(HTTPConnection(listen)) as postern:
+        values = {"url": f"{api}/shops/{name}", "token": f"{name}-token"}
+        postern.request("PUT", f"/_tenants/shop/{name}", json.dumps(values))
+        reply = postern.getresponse()
+        if reply.status != 201:
+            print(f"The tenant {name} was not added: {reply.read().decode()}", file=sys.stderr)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("binary")
@@ -72,17 +95,19 @@ def main() -> int:
     client_secret = secrets.token_urlsafe()
     api = DemoApi("127.0.0.1", 0, client_secret)
     threading.Thread(target=api.serve_forever, daemon=True).start()
+    api_url = f"http://127.0.0.1:{api.server_port}"
 
     with tempfile.TemporaryDirectory(prefix="postern-demo-") as folder:
         path = Path(folder, "postern.json")
-        path.write_text(json.dumps(configuration(f"http://127.0.0.1:{api.server_port}", client_secret), indent=2))
+        path.write_text(json.dumps(configuration(api_url, client_secret), indent=2))
         addresses = ["--listen", options.listen, "--admin", options.admin]
         # In a process group of its own, Postern gets Ctrl-C once, from here, and stops in good order.
         postern = subprocess.Popen([options.binary, "serve", "--config", path, *addresses], process_group=0)
         for stop in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
             signal.signal(stop, lambda *_: postern.terminate())
         if became_ready(postern, options.binary, options.admin):
-            print(TOUR.format(**vars(options), configuration=path, throttle=THROTTLE_SECONDS), flush=True)
+            add_tenant(options.listen, api_url, "acme")
+            print(TOUR.format(**vars(options), api=api_url, configuration=path, throttle=THROTTLE_SECONDS), flush=True)
         elif postern.returncode == 1:
             print(ELSEWHERE, file=sys.stderr)
         return postern.wait()

@@ -53,7 +53,7 @@ def test_each_command_prints_the_lines_shown(tour):
 
 
 def test_the_tours_lines_show_what_it_says(tour):
-    contact, charge, event, runs, walk = re.findall(r"^  (curl .*)", tour.text, re.MULTILINE)
+    contact, charge, event, runs, walk, acme, add_zeta, zeta = re.findall(r"^  (curl .*)", tour.text, re.MULTILINE)
     assert "Postern-Attempts: 2" in tour.shell(contact)
     assert ["circuit_open" in tour.shell(charge) for _ in range(6)] == [False] * 5 + [True]
     location = re.search(r"Location: (\S+)", tour.shell(event))[1]
@@ -61,6 +61,8 @@ def test_the_tours_lines_show_what_it_says(tour):
     with Caller(tour.listen) as caller:
         assert caller.request("GET", location, headers={"Prefer": "wait=15"}).json()["attempts"] == 2
     assert '"done"' in tour.shell(runs)
+    assert '"shop": "acme"' in tour.shell(acme) and "unknown_tenant" in tour.shell(zeta)
+    assert '"active"' in tour.shell(add_zeta) and '"shop": "zeta"' in tour.shell(zeta)
 
 
 def test_the_demo_says_how_to_leave_a_port_in_use(tour):
