@@ -171,7 +171,7 @@ static bool refuse_unused(const struct headers *used, const char *name, struct b
 
 static bool check_given(const struct headers *used, const cJSON *given, struct buffer *problem)
 {
-    if (!cJSON_IsObject(given)) {
+    if (!given || !cJSON_IsObject(given)) {
         buffer_format(problem, "The body must be a JSON object of the tenant's values.");
         return false;
     }
