@@ -73,3 +73,10 @@ def test_what_is_deleted_does_not_linger(api, postern, tmp_path):
     assert gone.outcome() == kept.outcome() == ("done", 200) and gone.delete().status == 204
     eventually(lambda: b"gone-" not in b"".join(contents(folder).values()))
     assert b"kept-" in b"".join(contents(folder).values())
+
+
+def test_refusing_runs_at_the_limit_is_logged_once(api, postern, tmp_path):
+    postern.start(store=tmp_path / "store", runs={"maxBytes": 1000})
+    assert {postern.post("/api/x", "x" * 2000, ASYNC).fault for _ in range(3)} == {"store_unavailable"}
+    postern.stop()
+    assert ["runs.maxBytes" in line["message"] for line in postern.log.events("store_full")] == [True]

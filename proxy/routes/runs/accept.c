@@ -5,6 +5,7 @@
 #include "policy/message/same_request.h"
 #include "policy/runs/on_end.h"
 #include "policy/value/memory.h"
+#include "proxy/io/log.h"
 #include "proxy/routes/refusal.h"
 #include "proxy/routes/runs/await.h"
 #include "proxy/routes/runs/common.h"
@@ -55,6 +56,19 @@ static void reply_with_known(struct caller *caller, const struct stored_run *run
     confirm(caller, run, false);
 }
 
+static void refuse_over_limit(struct caller *caller, int64_t most_bytes)
+{
+    static mono_ms log_again_at;
+    if (loop_now() >= log_again_at) {
+        log_again_at = loop_now() + MINUTE_MS;
+        log_message(LOG_LEVEL_ERROR, "store_full",
+                    "New runs are refused, since they would take the store past runs.maxBytes.");
+    }
+    refuse_with(caller, FAULT_STORE_UNAVAILABLE,
+                "The store is full: this run would take it past %" PRId64 " bytes (runs.maxBytes).",
+                most_bytes);
+}
+
 static void respond(struct caller *caller, const struct store_accept *accept)
 {
     switch (accept->acceptance) {
@@ -68,9 +82,7 @@ static void respond(struct caller *caller, const struct store_accept *accept)
         refuse_reused_key(caller, &accept->known, SLICE("method, target or body"));
         break;
     case ACCEPT_OVER_LIMIT:
-        refuse_with(caller, FAULT_STORE_UNAVAILABLE,
-                    "The store is full: this run would take it past %" PRId64 " bytes (runs.maxBytes).",
-                    accept->most_bytes);
+        refuse_over_limit(caller, accept->most_bytes);
         break;
     case ACCEPT_DISK_FULL:
         refuse_with(caller, FAULT_STORE_UNAVAILABLE, "The store's disk is full.");
