@@ -30,7 +30,7 @@ class Accounts:
     def api_key(self, home):
         """A second credential, for the query. It is watched like the others, but opens nothing."""
         if home not in self._keys:
-            self._keys[home] = self._mint(home, life=0)
+            self._keys[home] = self.mint(home, life=0)
         return self._keys[home]
 
     def rotate(self, random):
@@ -38,8 +38,9 @@ class Accounts:
         self._rotate(random.choice(sorted(self._files)))
 
     def revoke_tokens(self):
-        for token in set(list(self._good_until)) - set(self._files.values()):
-            self._good_until.pop(token, None)
+        for token, until in list(self._good_until.items()):
+            if until < float("inf"):
+                self._good_until.pop(token, None)
 
     def look(self, place, data):
         """Notes every credential in `data` as seen at `place`. Returns whether one is good there."""
@@ -65,9 +66,9 @@ class Accounts:
                                   answer(307, headers={"Location": f"{elsewhere}/token"})])
         life = 3600 if calm else random.choice([1, 2, 5])
         self._history.tally["tokens"] += 1
-        return answer(json={"access_token": self._mint(account, life), "token_type": "Bearer", "expires_in": life})
+        return answer(json={"access_token": self.mint(account, life), "token_type": "Bearer", "expires_in": life})
 
-    def _mint(self, home, life):
+    def mint(self, home, life):
         credential = f"secret-{next(self._numbers)}-end"
         self._history.homes[credential] = home
         self._good_until[credential] = time.monotonic() + life
@@ -75,7 +76,7 @@ class Accounts:
 
     def _rotate(self, home):
         old = self._files.get(home)
-        self._files[home] = self._mint(home, float("inf"))
+        self._files[home] = self.mint(home, float("inf"))
         draft = self._folder / "secret.draft"
         draft.write_text(self._files[home] + "\n")
         draft.replace(self._folder / home)

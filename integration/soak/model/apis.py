@@ -10,7 +10,7 @@ from h2.errors import ErrorCodes
 
 from harness import MockApi, answer, hang_up, raw, refuse_stream, reset, reset_stream, stall
 
-from .fleet import CONNECTIONS
+from .fleet import PATTERNS, POLICIES
 from .history import Ask, End, digest
 
 PAGE_ROWS = 3
@@ -69,7 +69,7 @@ class Scene:
         await self.decline(429, {"Retry-After": self.dice.choice(["0", "0.05", "0.4"])})
 
     async def throttle_inside(self):
-        if "treat" not in CONNECTIONS[self.call.connection]:
+        if "treat" not in POLICIES[self.call.connection]:
             return await self.succeed()
         self.ask.refused_inside = True
         self.ask.declined = self.dice.random() < 0.6
@@ -83,6 +83,9 @@ class Scene:
 
     async def unauthorized(self):
         await self.decline(401)
+
+    async def be_gone(self):
+        await self.decline(410)
 
     async def redirect(self):
         await self.decline(self.dice.choice([302, 307, 308]), {"Location": f"{self.elsewhere}/moved"})
@@ -199,6 +202,7 @@ class Apis:
     def __init__(self, history, accounts, authority, transports, seed, cleanup):
         self.calm = False  # everything succeeds from now on
         self.sluggish = False  # answers hang half sent, so that a kill finds many under way
+        self.customers = None  # in a trial with tenants
         self._history = history
         self._accounts = accounts
         self._seed = seed
@@ -215,12 +219,14 @@ class Apis:
 
     async def _api(self, exchange):
         request, transport = exchange.request, exchange.wire.mock.transport
-        allowed = self._accounts.look_at_head(f"{request.path.split('/')[1]}@{transport}", request)
+        connection = request.path.split("/")[1]
+        values = self.customers.values_of(exchange.wire.mock.url, request) if connection in PATTERNS else None
+        allowed = self._accounts.look_at_head(values.life if values else f"{connection}@{transport}", request)
         query = request.query
         call = self._history.calls.get(int(query.get("call", -1)))
         if not call or not request.path.startswith(f"/{call.connection}/") or request.method != call.method:
             return await self._stray(exchange)
-        ask = Ask(next(self._numbers), int(query.get("page", 0)), request.key, at=time.monotonic())
+        ask = Ask(next(self._numbers), int(query.get("page", 0)), request.key, at=time.monotonic(), values=values)
         first = self._remembered(call, ask)
         ask.known = first is not None
         call.asks.append(ask)
@@ -231,6 +237,9 @@ class Apis:
         if first and not self.calm and ask.at - first.at < dice.uniform(0, KEY_IN_USE):
             behaviour = Scene.hold_key_in_use
             self._history.tally["keys in use"] += 1
+        if values and call.event and allowed and not self.calm and dice.random() < 0.02:
+            behaviour = Scene.be_gone
+            self._history.rebuffs[values.secret].append(ask.at)
         behaviour = behaviour if allowed else Scene.unauthorized
         ask.behaviour = f"{behaviour.__name__} over {transport}"
         self._history.tally["asks"] += 1
@@ -246,7 +255,10 @@ class Apis:
 
     async def _issue(self, exchange):
         await exchange.read_body()
-        step = self._accounts.issuer_step(exchange.request, self._issuer_dice, self.calm, self._elsewhere.url)
+        if exchange.request.path.startswith("/refresh/"):
+            step = self.customers.issuer_step(exchange.request, self.calm)
+        else:
+            step = self._accounts.issuer_step(exchange.request, self._issuer_dice, self.calm, self._elsewhere.url)
         await step(exchange)
 
     async def _hear(self, exchange):
@@ -257,6 +269,7 @@ class Apis:
         run = json.loads(request.body)
         if run["connection"] == "app":
             self._history.strays.append(f"a notice of the notice {run['id']}")
+        self._history.owners[run["id"]].add((run["connection"], run["tenant"]))
         notices = self._history.notices[run["id"]]
         self._history.tally["notices"] += request.key not in notices
         notices[request.key] = End.of(run)

@@ -1,4 +1,4 @@
-"""Holds a history against the four promises, and the rules of order and notices.
+"""Holds a history against the four promises, and the rules of order, notices and tenants.
 
 It knows what was on the wire, and nothing of how Postern works.
 """
@@ -9,7 +9,8 @@ import itertools
 import math
 import typing
 
-from .history import Answer, Fault, Rows
+from .history import DAY, Answer, Fault, Rows
+from .tenancy import Tenancy
 
 # Seconds by which two clocks of one machine may differ, as they are rounded.
 CLOCK_MARGIN = 0.01
@@ -25,9 +26,10 @@ class Violation(typing.NamedTuple):
 
 
 def _pages(call):
+    """A run that is handed over again after its tenant was deleted and added is a new one."""
     pages = collections.defaultdict(list)
     for ask in call.asks:
-        pages[ask.page].append(ask)
+        pages[ask.page, ask.values and ask.values.life].append(ask)
     return pages.values()
 
 
@@ -35,11 +37,11 @@ def _succeeded(ask):
     return ask.answer is not None and 200 <= ask.answer[0] < 300 and not ask.refused_inside
 
 
-def _lost(call):
+def _lost(call, may_be_erased):
     """An accepted run is never lost."""
     if call.refused and call.asks:
         yield "a run that was refused was sent"
-    if not call.run_ids:
+    if not call.run_ids or may_be_erased and call.ending is None:
         return
     if len(set(call.run_ids)) > 1:
         yield "one key gave two runs"
@@ -59,6 +61,8 @@ def _lost(call):
     elif call.ending == "cancelled":
         if not call.cancelled:
             yield "a run was cancelled unasked"
+    elif call.ending == "parked" and call.delay == DAY:
+        return
     elif call.ending != "failed":
         yield f"a run is stuck as {call.ending}"
     elif call.safe:
@@ -128,7 +132,7 @@ def _early(history):
         if call.delay and call.asks and call.asks[0].at < call.handed_at + call.delay - CLOCK_MARGIN:
             yield Violation("early", "a run started before its time", call)
         if call.order:
-            lines[call.connection, call.order].append(call)
+            lines[call.connection, call.tenant, call.order].append(call)
     for line in lines.values():
         accepted = sorted((call for call in line if call.run_ids), key=lambda call: call.accepted_at)
         all_ended = list(itertools.accumulate((_first_ended(history, call) for call in accepted), max))
@@ -138,27 +142,33 @@ def _early(history):
                 yield Violation("early", "a run started before an earlier one of its key had ended", call)
 
 
-def _untold(history):
+def _untold(history, tenancy):
     """Each end has exactly one notice, which may arrive several times under its one idempotency key."""
     for call in history.calls.values():
         if not call.run_ids:
             continue
         seen = history.ends.get(call.run_ids[0], set())
         told = list(history.notices.get(call.run_ids[0], {}).values())
-        if not seen <= set(told):
+        erased = call.ending is None and tenancy.may_be_erased(call)
+        if not seen <= set(told) or erased and not told:
             yield Violation("untold", "an end has no notice", (seen, told, call))
         if len(set(told)) < len(told):
             yield Violation("untold", "an end has two notices", (told, call))
         # Only a failed run is replayed, so any other end is the last, which the operator saw.
-        if any(end.state != "failed" and end not in seen for end in told):
+        if not erased and any(end.state != "failed" and end not in seen for end in told):
             yield Violation("untold", "a notice tells of an end that did not last", (seen, told, call))
 
 
 def check(history, runs_are_kept=True):
     """Returns every violation. Without `runs_are_kept`, runs were deleted on purpose, so none counts as lost."""
-    rules = {"repeated": _repeated, "cut": _cut, **({"lost": _lost} if runs_are_kept else {})}
-    steering = [*_early(history), *_untold(history)] if runs_are_kept else []
+    tenancy = Tenancy(history)
+    rules = {"repeated": _repeated, "cut": _cut, "crossed": tenancy.crossed, "stale": tenancy.stale}
+    if runs_are_kept:
+        rules["lost"] = lambda call: _lost(call, tenancy.may_be_erased(call))
+    suspensions = [Violation("crossed", "a tenant was suspended, though nothing had rebuffed it", change)
+                   for change in tenancy.groundless_suspensions()]
+    steering = [*_early(history), *_untold(history, tenancy)] if runs_are_kept else []
     return [Violation(promise, complaint, call)
             for call in history.calls.values()
             for promise, rule in rules.items()
-            for complaint in rule(call)] + list(_leaked(history)) + steering
+            for complaint in rule(call)] + list(_leaked(history)) + steering + suspensions

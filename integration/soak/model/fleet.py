@@ -6,6 +6,7 @@ import threading
 import time
 
 from harness import Caller, Postern
+from harness.sealing import NEW
 
 # The policies invite every repeat that a setting can ask for.
 EAGER = {"retry": {"status": [500, 501, 503]}, "pauseOn": [429, 503], "redeliverMs": [20, 100]}
@@ -19,16 +20,29 @@ CONNECTIONS = {
     "erp": {"maxConnections": 4, "redeliverMs": []},
     "hooks": {"profile": "event", "redeliverMs": [20, 100, 500]},
 }
+# Connections with tenants, which customers.py adds.
+BEARER = {"type": "bearer", "token": {"tenant": "secret"}}
+REFRESHING = {"type": "oauth2", "grant": "refresh_token", "clientAuth": "none", "clientId": "books",
+              "tokenUrl": {"tenant": "tokenUrl"}, "refreshToken": {"tenant": "secret"}}
+PATTERNS = {
+    "shop": {**EAGER, **TREATING, "auth": BEARER, "pace": {"limit": 20, "ms": 200}, "maxConnections": 4},
+    "books": {**EAGER, "auth": REFRESHING},
+    "feed": {**CONNECTIONS["hooks"], "auth": BEARER},
+}
+POLICIES = {**CONNECTIONS, **PATTERNS}
+CIRCUIT = {"failures": 4, "openMs": 100}
+ORDER_KEYS = ["a", "b", "c"]
 WITH_OAUTH = ("crm", "erp")
 PAGING = {
     "link": {"type": "link", "items": "/data"},
     "cursor": {"type": "cursor", "items": "/data", "next": "/next", "param": "page"},
 }
-FUNCTIONS = {
-    f"{name}-{method}-{kind}": {"connection": name, "method": method, "path": "/rows", "paginate": paginate}
-    for name in CONNECTIONS for method in ("GET", "POST") for kind, paginate in PAGING.items()
-}
 NOTICES = {"onEnd": "tell", "onEndStates": ["done", "failed", "cancelled"]}
+
+
+def _walks(connections):
+    return {f"{name}-{method}-{kind}": {"connection": name, "method": method, "path": "/rows", "paginate": paginate}
+            for name in connections for method in ("GET", "POST") for kind, paginate in PAGING.items()}
 
 
 class Fleet:
@@ -42,6 +56,7 @@ class Fleet:
         self._apis = apis
         self._settings = settings
         self._places = {"crm": "h2", "pay": "h2", "bank": "h2", "erp": "http1", "hooks": "http1"}
+        self._frozen_at = 0
         self._serving = {}  # an address is taken out before its port is free for another program to take
         self._change = threading.Condition()
         for number, replica in enumerate(self.replicas):
@@ -67,12 +82,14 @@ class Fleet:
     def freeze(self, replica):
         self._withdraw(replica)
         self._history.frozen_until = float("inf")
+        self._frozen_at = time.monotonic()
         replica.signal(signal.SIGSTOP)
         self._history.tally["freezes"] += 1
 
     def thaw(self, replica):
         replica.signal(signal.SIGCONT)
         self._history.frozen_until = time.monotonic()
+        self._history.outages.append((self._frozen_at, time.monotonic()))
         self._admit(replica)
 
     def move_a_connection(self, dice):
@@ -116,7 +133,7 @@ class Fleet:
         account = f"{name}@{self._places[name]}"
         return self._apis.origins[self._places[name]].connection(
             f"/{name}", auth=self._auth(name, account), query={"api_key": self._accounts.api_key(account)},
-            circuit={"failures": 4, "openMs": 100}, **CONNECTIONS[name])
+            circuit=CIRCUIT, **CONNECTIONS[name])
 
     def _auth(self, name, account):
         if name not in WITH_OAUTH:
@@ -124,15 +141,23 @@ class Fleet:
         return {"type": "oauth2", "tokenUrl": f"{self._apis.issuer.url}/token/{account}", "clientId": name,
                 "clientSecret": self._accounts.secret_file(f"issuer-{account}")}
 
+    def _pattern(self, name):
+        return {"baseUrl": {"tenant": "url"}, "tenants": {"networks": ["127.0.0.1"]}, "allowPlaintext": True,
+                "tls": {"ca": self._apis.origins["h2"].authority.path}, "circuit": CIRCUIT, **PATTERNS[name]}
+
     def _configuration(self):
         connections = {name: self._connection(name) for name in CONNECTIONS}
+        if self._apis.customers:
+            connections |= {name: self._pattern(name) for name in PATTERNS}
+        walks = _walks(connections)
         connections["app"] = self._apis.app.connection(profile="event", redeliverMs=[20, 100, 500], circuit=False)
         return {
             "defaults": {"timeoutMs": self.timeout_ms, "retry": {"maxMs": 200}, **NOTICES},
             "environments": {"default": {"window": {"limit": 200, "ms": 250}}},
             "shutdown": {"graceMs": 300},
             "log": {"calls": True},
-            "functions": {**FUNCTIONS, "tell": {"connection": "app", "method": "POST", "path": "/ended"}},
+            "functions": {**walks, "tell": {"connection": "app", "method": "POST", "path": "/ended"}},
+            **({"storeKey": NEW} if self._apis.customers else {}),
             **self._settings,
             "connections": {**connections, **self._settings.get("connections", {})},
         }

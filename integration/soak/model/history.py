@@ -3,12 +3,33 @@
 import collections
 import dataclasses
 import datetime
+import math
 import time
+import typing
 import zlib
+
+DAY = 86_400
 
 
 def digest(body):
     return len(body), zlib.crc32(body)
+
+
+class Values(typing.NamedTuple):
+    """A tenant's. A life lasts from when an id is added until it is deleted."""
+    life: str
+    site: str  # its URL
+    secret: str | None  # its bearer token, or the refresh token that its tokens come from
+
+
+@dataclasses.dataclass(slots=True)
+class Change:
+    """A PUT, PATCH or DELETE of a tenant, or a GET that showed it suspended."""
+    values: Values | None  # from then on; None if there is no such tenant
+    began: float
+    answered: float = math.inf
+    via: str | None = None  # the address of the replica that answered
+    suspended: bool = False
 
 
 @dataclasses.dataclass(slots=True)
@@ -25,6 +46,7 @@ class Ask:
     known: bool = False  # the API remembered its key from an ask that it acted on, and so did nothing new
     status: int = 0  # of its answer's head, once the API has sent that
     answer: tuple | None = None  # (status, digest), once the API has sent all of it
+    values: Values | None = None  # if it was made for a tenant
 
 
 @dataclasses.dataclass(slots=True)
@@ -78,8 +100,14 @@ class Call:
     ending: str | None = None  # the run's state after the APIs had recovered and failed runs were replayed
     order: str | None = None
     delay: float = 0
-    handed_at: float = 0  # before it was first handed over
+    handed_at: float = 0  # before it was first sent
     accepted_at: float | None = None  # after its first 202
+    tenant: str | None = None
+    key: str | None = None  # a run's idempotency key
+    refusal: str | None = None  # the fault that it was refused with
+    tries: int = 1  # how often it was handed over
+    via: str | None = None  # the address of the replica that a direct call was sent to
+    ended_at: float = math.inf  # when its caller was done; never, for a run that may have been accepted later
 
 
 class History:
@@ -92,4 +120,9 @@ class History:
         self.notices = collections.defaultdict(dict)  # by the run's id: the End that came with each idempotency key
         self.wall_ahead = time.time() - time.monotonic()  # None if Postern's wall clock is meddled with
         self.frozen_until = 0  # when a replica was last frozen
+        self.replicas = 1
+        self.outages = []  # (from, until) for each time that a replica was frozen or the store was away
+        self.changes = collections.defaultdict(list)  # by (connection, tenant), in their order
+        self.rebuffs = collections.defaultdict(list)  # by a tenant's secret: when it met a 410 or invalid_grant
+        self.owners = collections.defaultdict(set)  # by the run's id: each (connection, tenant) that it was shown with
         self.tally = collections.Counter()

@@ -10,6 +10,7 @@ from .accounts import Accounts
 from .apis import Apis
 from .callers import Callers, Line, note_reply
 from .checker import check
+from .customers import BLOCKER, Customers
 from .fleet import Fleet
 from .history import Answer, End, Fault, History, Rows
 
@@ -28,13 +29,20 @@ class World(contextlib.ExitStack):
         self.authority = Authority(trial.folder / "authority")
         self.apis = Apis(self.history, self.accounts, self.authority, TRANSPORTS, trial.seed, self)
         self.fleet = None
+        self._customers = []
         self._reported = 0
 
-    def start(self, replicas=1, env=None, **settings):
+    def start(self, replicas=1, env=None, tenants=False, **settings):
+        self.history.replicas = replicas
+        if tenants:
+            self.apis.customers = Customers(self.history, self.accounts, self.apis, self.trial.seed)
         self.fleet = Fleet(self.trial.folder, self.history, self.accounts, self.apis, replicas, settings, env, self)
+        if tenants:
+            self.apis.customers.arrive(self.line())
+            self._customers = self.apis.customers.changing
 
     def callers(self, rate):
-        return Callers(self.history, self.fleet, self.accounts, self.trial.seed, rate)
+        return Callers(self.history, self.fleet, self.accounts, self.trial.seed, rate, self._customers)
 
     def line(self):
         line = Line(self.fleet, self.accounts)
@@ -77,6 +85,7 @@ class World(contextlib.ExitStack):
 
     def _note_ends(self, runs):
         for run in runs:
+            self.history.owners[run["id"]].add((run["connection"], run["tenant"]))
             if run["endedAt"]:
                 self.history.ends[run["id"]].add(End.of(run))
 
@@ -113,6 +122,8 @@ class World(contextlib.ExitStack):
         self.fleet.reload()
         line = self.line()
         for _ in range(5):
+            for customer in self._customers:
+                customer.resume(line)
             self._drain(line)
             self._note_failures()
             if not line.request("POST", "/_runs/replay").json()["replayed"]:
@@ -125,6 +136,10 @@ class World(contextlib.ExitStack):
             if call.ending == "done" or call.ending and call.rows is not None:
                 result = "response" if call.rows is None else "items?partial=true"
                 note_reply(call, line.request("GET", f"/_runs/{call.run_ids[0]}/{result}"))
+
+    def search_folder(self, store):
+        for file in store.iterdir():
+            self.accounts.look("the store", file.read_bytes())
 
     def judge(self, **options):
         self.fleet.search_logs()
@@ -140,6 +155,8 @@ class World(contextlib.ExitStack):
         # A Postern that did nothing would break no promise.
         assert outcomes["answers"] and outcomes["whole walks"] and outcomes["accepted runs"], "too little got through"
         assert outcomes["ordered runs"] and self.history.tally["notices"], "too little was steered"
+        assert not self._customers or outcomes["tenants' answers"] and self.history.tally["tenants deleted"], \
+            "too little happened to tenants"
 
     def _counts(self):
         counts = {"calls": len(self.history.calls), **self.history.tally}
@@ -154,7 +171,7 @@ class World(contextlib.ExitStack):
             for seen in call.seen:
                 match seen:
                     case Answer():
-                        outcomes["answers"] += 1
+                        outcomes["tenants' answers" if call.tenant else "answers"] += 1
                     case Rows(complete=complete):
                         outcomes["whole walks" if complete else "partial walks"] += 1
                     case Fault(code=code):
@@ -165,7 +182,8 @@ class World(contextlib.ExitStack):
         fewest, since = float("inf"), time.monotonic()
         while time.monotonic() < since + STUCK_AFTER:
             # A run may change its state between two listings, so it takes two empty rounds.
-            unfinished = sum(len(self._list(line, state)) for state in ("parked", "queued", "running") * 2)
+            unfinished = sum(run["tenant"] != BLOCKER
+                             for state in ("parked", "queued", "running") * 2 for run in self._list(line, state))
             if not unfinished:
                 return
             if unfinished < fewest:

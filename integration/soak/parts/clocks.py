@@ -21,4 +21,5 @@ def run(trial):
         world.start(store=trial.folder / "store", env=clock.environment)
         world.restart_at_random(jump)
         world.settle()
+        world.search_folder(trial.folder / "store")  # with no tenants it is not sealed, so it hides nothing
         world.judge()

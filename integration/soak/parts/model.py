@@ -1,4 +1,4 @@
-"""Random APIs, callers, reloads and kills, held against the four promises."""
+"""Random APIs, callers, tenants, reloads and kills, held against the four promises."""
 
 from soak.model.world import World
 
@@ -9,9 +9,8 @@ QUICK_SECONDS = 15
 def run(trial):
     store = trial.folder / "store"
     with World(trial) as world:
-        world.start(store=store)
+        world.start(store=store, tenants=True)
         world.restart_at_random(world.meddle)
         world.settle()
-        for file in store.iterdir():
-            world.accounts.look("the store", file.read_bytes())
+        world.search_folder(store)
         world.judge()

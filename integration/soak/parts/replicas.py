@@ -61,8 +61,10 @@ class Rounds:
         self._restart_the_database()
 
     def _restart_the_database(self):
+        began = time.monotonic()
         with self._cluster.away(self._dice.choice([signal.SIGINT, signal.SIGQUIT])):
             time.sleep(self._dice.uniform(0, 2))
+        self._world.history.outages.append((began, time.monotonic()))
         self._world.history.tally["database restarts"] += 1
 
     def _meddle(self):
@@ -79,7 +81,7 @@ def run(trial, round_trip_seconds=0):
         # The harness shortens the lease, which only the quick form may keep.
         runs = {} if trial.quick else {"leaseMs": OMIT}
         world.start(replicas=3, store=relay.reroute(store) if round_trip_seconds else store, runs=runs,
-                    connections={"witness": held})
+                    connections={"witness": held}, tenants=True)
         rounds = Rounds(world, cluster, witness)
         with world.callers(CALLS_A_SECOND):
             for freeze, stormy in itertools.cycle([(True, True), (False, False), (True, False), (False, True)]):

@@ -3,7 +3,7 @@
 import pytest
 
 from soak.model.checker import check
-from soak.model.history import Answer, Ask, Call, End, Fault, History, Rows, digest
+from soak.model.history import DAY, Answer, Ask, Call, Change, End, Fault, History, Rows, Values, digest
 
 OK = (200, digest(b"whole"))
 BUSY = (503, digest(b"busy"))
@@ -143,3 +143,87 @@ def test_each_end_must_have_one_notice(told, complaints):
     history = history_of(run("failed", safe=False))
     history.ends["x"], history.notices["x"] = {End("failed", 1), End("failed", 3)}, dict(enumerate(told))
     assert [violation.complaint for violation in check(history)] == complaints
+
+
+FIRST, MOVED = Values("acme-1", "/a", "s1"), Values("acme-1", "/b", "s2")
+REBORN, BETA = Values("acme-2", "/c", "s3"), Values("beta-1", "/d", "s4")
+UNKNOWN, SUSPENDED = [Fault("unknown_tenant", warns=False)], [Fault("tenant_suspended", warns=False)]
+
+
+def for_acme(at, *asks, **facts):
+    """A call that begins at `at` and takes a second. Each ask is its values and its time."""
+    return Call(1, "shop", **{"tenant": "acme", "handed_at": at, "ended_at": at + 1, "via": "B", **facts},
+                asks=[Ask(number, values=values, at=time) for number, (values, time) in enumerate(asks)])
+
+
+def acmes_run(at, *asks, **facts):
+    return for_acme(at, *asks, **{"stored": True, "safe": False, "run_ids": ["x"], "accepted_at": at + 1, "via": None,
+                                  **facts})
+
+
+def among_tenants(*calls, replicas=1, outages=(), rebuffed="s2", owner="acme", told=True):
+    """Through replica A, acme is added at 10, changed at 100, suspended at 200, deleted at 300 and added at 400."""
+    history = history_of(*calls)
+    for number, call in history.calls.items():
+        call.number = number
+    history.replicas, history.outages = replicas, outages
+    history.changes["shop", "acme"] = [
+        Change(None, 0, 0), Change(FIRST, 9, 10, "A"), Change(MOVED, 99, 100, "A"),
+        Change(MOVED, 199, 200, suspended=True), Change(None, 299, 300, "A"), Change(REBORN, 399, 400, "A")]
+    history.changes["shop", "beta"] = [Change(BETA, 9, 10, "A")]
+    history.rebuffs[rebuffed].append(190)
+    history.owners["x"].add(("shop", owner))
+    history.notices["x"] = {"n": End("failed", history.wall_ahead + 500)} if told else {}
+    return history
+
+
+def refused_for_its_key(at):
+    return acmes_run(at, run_ids=[], key="k", refused=True, refusal="key_reused")
+
+
+@pytest.mark.parametrize("history", [
+    among_tenants(for_acme(20, (FIRST, 20)), for_acme(110, (MOVED, 110)), for_acme(410, (REBORN, 410))),
+    among_tenants(for_acme(98, (FIRST, 102), (MOVED, 103))),
+    among_tenants(for_acme(104, (FIRST, 104)), replicas=3),
+    among_tenants(for_acme(124, (FIRST, 124)), replicas=3, outages=[(103, 120)]),
+    among_tenants(for_acme(195, seen=SUSPENDED), for_acme(210, seen=SUSPENDED), for_acme(310, seen=UNKNOWN)),
+    among_tenants(for_acme(404, seen=UNKNOWN), replicas=3),
+    among_tenants(acmes_run(20, (FIRST, 20))),  # and it was erased
+    among_tenants(acmes_run(190, (MOVED, 190), (REBORN, 410), tries=2, ended_at=410, run_ids=["x", "y"])),
+    among_tenants(acmes_run(410, key="k", ending="failed"), refused_for_its_key(420)),
+    among_tenants(acmes_run(410, order="k", delay=DAY, ending="parked"),
+                  for_acme(420, (BETA, 420), tenant="beta", order="k")),
+])
+def test_what_tenants_may_meet_passes(history):
+    assert check(history) == []
+
+
+@pytest.mark.parametrize("promise, words, history", [
+    ("crossed", "went to another tenant", among_tenants(for_acme(20, (BETA, 20)))),
+    ("crossed", "never had together", among_tenants(for_acme(20, (FIRST._replace(secret="s4"), 20)))),
+    ("crossed", "never had together", among_tenants(for_acme(99, (MOVED._replace(secret="s1"), 100)))),
+    ("crossed", "of the same id", among_tenants(for_acme(20, (FIRST, 20), (REBORN, 410)))),
+    ("crossed", "of the same id", among_tenants(acmes_run(20, (REBORN, 410)))),
+    ("crossed", "outlived", among_tenants(acmes_run(20, ending="failed"))),
+    ("crossed", "shown as another", among_tenants(acmes_run(20), owner="beta")),
+    ("crossed", "one run", among_tenants(acmes_run(20), acmes_run(410, ending="failed"))),
+    ("crossed", "not by this tenant", among_tenants(acmes_run(20, key="k"), refused_for_its_key(420))),
+    ("crossed", "not by this tenant", among_tenants(for_acme(20, tenant="beta", key="k"), refused_for_its_key(20))),
+    ("crossed", "nothing had rebuffed", among_tenants(rebuffed="s4")),
+    ("stale", "were changed", among_tenants(for_acme(100.1, (FIRST, 100.1)))),
+    ("stale", "were changed", among_tenants(for_acme(100.1, (FIRST, 100.1), via="A"), replicas=3)),
+    ("stale", "were changed", among_tenants(for_acme(105.1, (FIRST, 105.1)), replicas=3,
+                                            outages=[(50, 60), (106, 120)])),
+    ("stale", "were changed", among_tenants(acmes_run(20, (FIRST, 103.1)))),
+    ("stale", "were changed", among_tenants(for_acme(210, (MOVED, 210)))),
+    ("stale", "were changed", among_tenants(for_acme(410, (MOVED, 410)))),
+    ("stale", "was unknown", among_tenants(for_acme(406, seen=UNKNOWN), replicas=3)),
+    ("stale", "refused as suspended", among_tenants(for_acme(410, seen=SUSPENDED))),
+    ("lost", "is gone", among_tenants(acmes_run(410))),
+    ("lost", "stuck as queued", among_tenants(acmes_run(410, order="k", ending="queued"))),
+    ("untold", "no notice", among_tenants(acmes_run(20), told=False)),
+    ("repeated", "sent again", among_tenants(for_acme(98, (FIRST, 98), (MOVED, 100), safe=False))),
+])
+def test_what_crosses_or_comes_late_is_named(promise, words, history):
+    violations = check(history)
+    assert violations and all(found.promise == promise and words in found.complaint for found in violations)
