@@ -1,8 +1,17 @@
 """Runs, as a service sees them."""
 
+from .messages import to_bytes
+from .steps import delayed, raw
 from .waiting import PATIENCE, eventually
 
 ASYNC = {"Prefer": "respond-async"}
+
+
+def said_at_once(status, body, headers=None):
+    """An HTTP/1.1 answer in one write, so that no quick repeat can come between its head and its body."""
+    fields = {**(headers or {}), "Content-Length": len(to_bytes(body)), "Connection": "close"}
+    head = f"HTTP/1.1 {status} X\r\n" + "".join(f"{name}: {value}\r\n" for name, value in fields.items())
+    return delayed(0, raw(f"{head}\r\n".encode() + to_bytes(body)))
 
 
 class Run:

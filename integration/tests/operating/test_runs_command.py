@@ -6,7 +6,7 @@ import re
 import pytest
 
 from harness import Gate, answer, cut, hang_up_after_request, held, run_postern, stall
-from harness.runs import submit
+from harness.runs import said_at_once, submit
 from harness.terminal import Terminal
 
 pytestmark = pytest.mark.transports("http1")
@@ -45,7 +45,7 @@ def test_list_and_show(api, postern, runs):
 
 
 def test_show_tells_each_ask_and_why_the_run_waits_and_what_an_api_said_stays_text(api, postern, runs):
-    api.script(hang_up_after_request(), *[answer(503, "down\x1b[2J\r\nAsk 9 200")] * 3)
+    api.script(hang_up_after_request(), *[said_at_once(503, "down\x1b[2J\r\nAsk 9 200")] * 3)
     run = submit(postern, "PUT")
     run.wait_for("parked")
     with Terminal("runs", "show", run.id, "--listen", postern.address) as terminal:

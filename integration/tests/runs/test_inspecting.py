@@ -11,7 +11,7 @@ import pytest
 
 from harness import answer, hang_up_after_request, stall, stream
 from harness.metrics import Metrics
-from harness.runs import list_runs, submit
+from harness.runs import list_runs, said_at_once, submit
 
 pytestmark = pytest.mark.transports("http1")
 
@@ -41,8 +41,8 @@ def folder(tmp_path):
 
 
 def test_asks_are_told_over_rounds_and_replays(api, postern, store):
-    api.script(answer(503, "busy"), hang_up_after_request(), answer(200, json={"ok": False}), answer(200, "fine"),
-               answer(201))
+    api.script(said_at_once(503, "busy"), hang_up_after_request(), answer(200, json={"ok": False}),
+               answer(200, "fine"), answer(201))
     postern.start(store=store, api={"retry": {"times": 1}, "redeliverMs": [1],
                                     "treat": [{"at": "/ok", "is": False, "as": 400}]})
     run = submit(postern, "PUT")
@@ -63,7 +63,7 @@ def test_asks_are_told_over_rounds_and_replays(api, postern, store):
 
 
 def test_the_last_fifty_asks_are_kept_and_count_against_the_store(api, postern, store):
-    api.script(*[answer(503, f"try {number}") for number in range(1, 71)], answer(200))
+    api.script(*[said_at_once(503, f"try {number}") for number in range(1, 71)], answer(200))
     postern.start(store=store, api={**NO_LIMITS, "redeliverMs": [0] * 7})
     run = submit(postern, "PUT")
     assert run.outcome() == ("done", 200)
@@ -74,7 +74,8 @@ def test_the_last_fifty_asks_are_kept_and_count_against_the_store(api, postern, 
 
 
 def test_a_walk_has_the_asks_of_all_its_pages_and_is_not_replayed_once_done(api, postern, store):
-    api.script(answer(json=[1], headers={"Link": '</rows?page=2>; rel="next"'}), answer(503, "busy"), answer(json=[2]))
+    api.script(answer(json=[1], headers={"Link": '</rows?page=2>; rel="next"'}),
+               said_at_once(503, "busy"), answer(json=[2]))
     walk = {"connection": "api", "method": "GET", "path": "/rows", "paginate": {"type": "link"}}
     postern.start(store=store, functions={"rows": walk})
     run = submit(postern, "GET", "/_fn/rows")
@@ -84,7 +85,7 @@ def test_a_walk_has_the_asks_of_all_its_pages_and_is_not_replayed_once_done(api,
 
 
 def test_an_ask_is_told_once_it_has_ended_or_was_cut(api, postern, store):
-    api.script(answer(429, "busy"), stall(), stall(), answer(200))
+    api.script(said_at_once(429, "busy"), stall(), stall(), answer(200))
     postern.start(store=store)
     unsafe = submit(postern)
     api.wait_for(2)
@@ -101,9 +102,10 @@ def test_an_ask_is_told_once_it_has_ended_or_was_cut(api, postern, store):
 
 def test_a_failed_answer_is_text_whatever_its_bytes(api, postern, folder):
     noise = random.Random(1).randbytes(900).replace(b"\x1f", b"")
-    api.script(answer(503, "x" + "é" * 2000), answer(503, noise),
-               answer(503, gzip.compress(b"z" * 10**6), {"Content-Encoding": "gzip"}),
-               answer(503, b"\x1b\x03", {"Content-Encoding": "br"}), stream("late", 0.05, " body", status=404))
+    api.script(said_at_once(503, "x" + "é" * 2000), said_at_once(503, noise),
+               said_at_once(503, gzip.compress(b"z" * 10**6), {"Content-Encoding": "gzip"}),
+               said_at_once(503, b"\x1b\x03", {"Content-Encoding": "br"}),
+               stream("late", 0.05, " body", status=404))
     run = submit(postern.start(store=folder, api=NO_LIMITS), "PUT")
     run.end()
     long, binary, zipped, unreadable, late = [body for _, body in story(run)]
