@@ -1,6 +1,7 @@
 """A store that the release wrote has no checksums. It gains them, and can be repaired without them."""
 
 import os
+import shutil
 
 import pytest
 
@@ -41,3 +42,14 @@ def test_a_store_of_the_last_release_gains_checksums(api, released, postern, tmp
     postern.stop()
     flip(folder / "postern.db", find(folder / "postern.db", b"a-marker"))
     assert_says_damaged(postern, folder)
+
+
+def test_a_backup_of_the_last_release_is_not_judged_by_a_later_witness(api, released, postern, tmp_path):
+    folder = tmp_path / "store"
+    run_id = submit(released.start(store=folder)).end()["id"]
+    released.kill()
+    shutil.copytree(folder, tmp_path / "backup")
+    submit(wait_until_open(postern.start(store=folder))).end()
+    postern.kill()
+    shutil.copytree(tmp_path / "backup", folder, dirs_exist_ok=True)
+    assert Run(wait_until_open(postern.restart()), run_id).response().text == "ok"

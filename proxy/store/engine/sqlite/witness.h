@@ -21,7 +21,8 @@ struct testimony {
     bool damaged;    /* a Postern met damage that the next might not meet for a while */
 };
 
-/* A witness that is missing or damaged says nothing. */
+/* A witness that is missing or damaged says nothing. Nor does one beside a database without checksums, which
+ * never had one and so was put there from a backup. Call it while SQLite has no connection to that. */
 struct testimony witness_read(const struct folder *folder);
 /* Returns a descriptor, having made the file if need be, or -1. */
 int witness_open(const struct folder *folder);
