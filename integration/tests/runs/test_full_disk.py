@@ -7,7 +7,7 @@ import time
 import pytest
 
 from harness import Gate, answer, eventually, held
-from harness.runs import ASYNC, list_runs
+from harness.runs import ASYNC, list_runs, submit
 from soak.disk import Disk
 
 pytestmark = pytest.mark.transports("http1")
@@ -38,3 +38,13 @@ def test_answers_do_not_use_up_the_room_that_deleting_needs(api, postern, tmp_pa
     eventually(delete_what_is_done)
     assert collections.Counter(each.path for each in api.requests) == {f"/{number}": 1 for number in range(accepted)}
     eventually(lambda: postern.post("/api/last", body, ASYNC).status == 202)
+
+
+def test_a_write_that_fits_only_in_the_log_is_not_taken(api, postern, tmp_path):
+    disk = Disk(tmp_path / "disk")
+    assert postern.configure(store=disk.volume / "store", runs={"maxBytes": 8 << 20}).try_launch(wrapper=disk.wrapper)
+    run = submit(postern)
+    run.end()
+    disk.controls.capacity = disk.used + 2_200_000
+    assert postern.post("/api/large", os.urandom(2_000_000), ASYNC).fault == "store_unavailable"
+    assert run.delete().status == 204

@@ -17,6 +17,7 @@ enum {
     /* Of the reserve, and of what the database may have past the limit. */
     LEAST_BYTES = 512 * 1024,
     MOST_PAGES = INT32_MAX,
+    AMPLE_BYTES = 256 * 1024 * 1024, /* far more than a batch writes */
 };
 
 /* The folder may have 1.25 times the limit: 1.125 for the database, 1/16 for the reserve, and no more than
@@ -122,22 +123,27 @@ static void seek_room(struct chores *chores)
 }
 
 /* A log that the database has no room to take in can never be emptied, and then not even a DELETE works. So
- * with the reserve gone, each transaction begins on an empty log, and may add only such pages as fit twice,
- * beside the free ones that it fills first. A quarter of the reserve stays for the log of deletions. */
-static void ration_growth(struct chores *chores)
+ * a transaction may add only such pages as fit twice, beside the free ones that it fills first and those that
+ * the file has yet to take from the log. A quarter of the reserve stays for the log of deletions. */
+static int64_t count_allowed_pages(const struct chores *chores, int64_t free_bytes)
 {
     const struct folder *folder = chores->folder;
-    if (folder->reserved && !chores->is_rationed)
-        return;
-    chores->is_rationed = !folder->reserved;
-    int64_t pages = MOST_PAGES;
-    if (chores->is_rationed) {
+    int64_t bytes = count_bytes(chores, "PRAGMA page_count");
+    int64_t owed = GREATER(bytes - folder_file_size(folder, SQLITE_FILE), 0);
+    int64_t spare = free_bytes + (folder->reserved ? folder->reserve_bytes : 0) - folder->reserve_bytes / 4 -
+                    owed - count_bytes(chores, "PRAGMA freelist_count");
+    return LESSER((bytes + GREATER(spare / 2, 0)) / chores->page_bytes, MOST_PAGES);
+}
+
+static void ration_growth(struct chores *chores)
+{
+    if (!chores->folder->reserved)
         chores_empty_log(chores);
-        int64_t spare = folder_free_bytes(folder) - folder->reserve_bytes / 4 -
-                        count_bytes(chores, "PRAGMA freelist_count");
-        pages = (count_bytes(chores, "PRAGMA page_count") + GREATER(spare / 2, 0)) / chores->page_bytes;
-    }
-    set_limit(chores, "max_page_count", LESSER(pages, MOST_PAGES));
+    int64_t free_bytes = folder_free_bytes(chores->folder);
+    bool is_short = free_bytes < AMPLE_BYTES;
+    if (is_short || chores->is_rationed)
+        set_limit(chores, "max_page_count", is_short ? count_allowed_pages(chores, free_bytes) : MOST_PAGES);
+    chores->is_rationed = is_short;
 }
 
 /* Where runs come as fast as they go, free pages are soon used again. But a long list of them is slow to
