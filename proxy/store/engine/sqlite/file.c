@@ -91,8 +91,20 @@ static enum file_verdict expect(const struct sqlite_file *file, const char *prag
     return sqlite_file_explain(file, error) ? FILE_DAMAGED : FILE_REFUSED;
 }
 
+/* Checksums take a fraction of the time of SQLite's check, but cannot show pages that are of different ages,
+ * as in a copy of a store that was in use. So they are enough only after an orderly stop. */
+static enum file_verdict read_through(struct sqlite_file *file, enum file_check check, bool was_closed,
+                                      struct buffer *error)
+{
+    if (check == CHECK_FOR_START && was_closed && file->guard &&
+        guard_patrol(file->guard, &(int64_t){0}, LARGEST_CHECKED_BYTES))
+        return guard_damage(file->guard) ? say(FILE_DAMAGED, guard_damage(file->guard), error) : FILE_OPEN;
+    return expect(file, check == CHECK_FOR_REPAIR ? "PRAGMA integrity_check(1)" : "PRAGMA quick_check(1)",
+                  "ok", FILE_DAMAGED, SQLITE_FILE " fails SQLite's check", error);
+}
+
 static enum file_verdict connect_and_check(struct sqlite_file *file, const struct folder *folder,
-                                           enum file_check check, struct buffer *error)
+                                           enum file_check check, bool was_closed, struct buffer *error)
 {
     bool has_log = folder_file_size(folder, SQLITE_LOG_FILE) > 0;
     file->connection =
@@ -105,9 +117,7 @@ static enum file_verdict connect_and_check(struct sqlite_file *file, const struc
     file->was_read_through =
         check == CHECK_FOR_REPAIR || folder_file_size(folder, SQLITE_FILE) <= LARGEST_CHECKED_BYTES;
     if (verdict == FILE_OPEN && file->was_read_through)
-        verdict =
-            expect(file, check == CHECK_FOR_REPAIR ? "PRAGMA integrity_check(1)" : "PRAGMA quick_check(1)",
-                   "ok", FILE_DAMAGED, SQLITE_FILE " fails SQLite's check", error);
+        verdict = read_through(file, check, was_closed, error);
     /* The first read has made the log. SQLite syncs its name too, but ignores a failure to. */
     return verdict != FILE_OPEN || folder_sync(folder) ? verdict
                                                        : refuse("the folder cannot be synced", error);
@@ -118,13 +128,14 @@ enum file_verdict sqlite_file_open(struct sqlite_file *file, const struct folder
 {
     *file = (struct sqlite_file){0};
     struct testimony testimony = witness_read(folder);
+    bool was_closed = testimony.spent && folder_file_size(folder, SQLITE_LOG_FILE) < 0;
     enum file_verdict verdict = find_or_make(folder, error);
     if (verdict == FILE_OPEN && testimony.damaged && check == CHECK_FOR_START)
         verdict = say(FILE_DAMAGED, "damage was met when it was last used", error);
     if (verdict == FILE_OPEN)
         verdict = check_log(file, folder, &testimony, error);
     if (verdict == FILE_OPEN)
-        verdict = connect_and_check(file, folder, check, error);
+        verdict = connect_and_check(file, folder, check, was_closed, error);
     if (verdict != FILE_OPEN)
         sqlite_file_close(file, false);
     return verdict;
