@@ -13,9 +13,7 @@ enum {
 
 bool mask_applies_to(struct slice name, struct arena *arena)
 {
-    const char *text = arena_copy(arena, name).data;
-    return name_marks_credential(text) || strcasestr(text, "cookie") || strcasestr(text, "session") ||
-           strcasestr(text, "signature") || strcasestr(text, "credential") || strcasecmp(text, "sig") == 0;
+    return name_hints_at_secret(arena_copy(arena, name).data);
 }
 
 struct slice mask_target(struct slice target, struct arena *arena)

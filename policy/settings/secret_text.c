@@ -87,6 +87,12 @@ bool name_marks_credential(const char *name)
     return false;
 }
 
+bool name_hints_at_secret(const char *name)
+{
+    return name_marks_credential(name) || strcasestr(name, "cookie") || strcasestr(name, "session") ||
+           strcasestr(name, "signature") || strcasestr(name, "credential") || strcasecmp(name, "sig") == 0;
+}
+
 bool name_marks_password(const char *name)
 {
     return strcasestr(name, "password") || (strcasestr(name, "client") && strcasestr(name, "secret"));

@@ -11,4 +11,6 @@ const char *secret_prefix_problem(struct slice token, struct slice prefix);
 
 /* Of a header or a parameter. */
 bool name_marks_credential(const char *name);
+/* Those, and the names that often hold a secret, but may as well hold a version or a type. */
+bool name_hints_at_secret(const char *name);
 bool name_marks_password(const char *name);

@@ -18,6 +18,9 @@ NEED_HOSTS = {
     "auth.username": {**URL, "auth": {"type": "basic", "username": "ours", "password": ""}},
     "auth.clientSecret": {**URL, "auth": {**OAUTH, "scope": value("scope")}},
     "headers.X-Api-Key": {**URL, "headers": {"X-Api-Key": "ours"}},
+    "headers.Cookie": {**URL, "headers": {"Cookie": "session=ours"}},
+    "headers.X-Session": {**URL, "headers": {"X-Session": {"env": "HOME"}}},
+    "query.sig": {**URL, "query": {"sig": {"env": "HOME"}}},
     "query.token": {**URL, "query": {"token": {"env": "HOME"}}},
     "auth.params.key": {**FIXED, "auth": {**OAUTH, "tokenUrl": value("url"), "clientSecret": value("secret"),
                                           "params": {"key": "ours"}}},
@@ -26,6 +29,7 @@ GOOD = [
     {**URL, "auth": REFRESH}, {**URL, "auth": {**OAUTH, "clientSecret": value("secret")}},
     {**URL, "auth": {"type": "basic", "username": "api", "password": value("key")}},
     {**URL, "headers": {"X-Api-Key": value("key"), "tenant": "a header of that name"}},
+    {**URL, "headers": {"X-Signature-Version": "1", "X-Region": {"env": "HOME"}}},
     {**FIXED, "auth": {"type": "bearer", "token": "ours"}, "sign": {"secret": [value("new"), value("old")]}},
 ]
 BAD = [

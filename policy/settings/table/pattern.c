@@ -25,7 +25,14 @@ static void refuse_shared(struct reader *reader, const struct node *object, cons
         url);
 }
 
-/* Here a credential is known by its name alone, since one that is written into the file is no less secret. */
+/* One that is written into the file is no less secret. But where the name leaves a doubt, it is taken for a
+ * secret only if it is kept out of the file. */
+static bool may_be_secret(const struct node *pair)
+{
+    return name_marks_credential(pair->key) || strcasecmp(pair->key, "Cookie") == 0 ||
+           (reference_is_outside(pair) && name_hints_at_secret(pair->key));
+}
+
 static void refuse_shared_pairs(struct reader *reader, const struct node *owner, const char *key,
                                 const char *url)
 {
@@ -33,7 +40,7 @@ static void refuse_shared_pairs(struct reader *reader, const struct node *owner,
     if (!cJSON_IsObject(pairs.json))
         return;
     NODE_FOREACH (pair, &pairs)
-        if (name_marks_credential(pair.key) && !reference_is_tenants(&pair))
+        if (may_be_secret(&pair) && !reference_is_tenants(&pair))
             refuse_shared(reader, &pairs, pair.key, url);
 }
 
