@@ -231,14 +231,15 @@ struct tenants_settings {
 /* Zeroed, it is no tenant. */
 struct tenant_identity {
     struct slice id;
-    int64_t number;   /* no other tenant ever has it, not even a later one with the same id */
-    int64_t revision; /* grows with each change */
+    int64_t number;           /* no other tenant ever has it, not even a later one with the same id */
+    int64_t revision;         /* grows with each change */
+    struct slice limits_name; /* "shop@acme#7", with its number */
 };
 
 /* An ordinary connection, a pattern, or one tenant's copy of a pattern: see tenant.h. In a pattern, the
  * settings that its tenants fill are empty. */
 struct connection_settings {
-    struct part part; /* a tenant's is named "shop@acme", which keys all that is the tenant's own */
+    struct part part; /* a tenant's is named "shop@acme" */
     struct slice name;
     const struct tenants_settings *tenants;    /* of a pattern and of its tenants; otherwise NULL */
     const struct connection_settings *pattern; /* of a tenant; otherwise NULL */
@@ -277,6 +278,12 @@ static inline const struct connection_settings *
 connection_as_configured(const struct connection_settings *connection)
 {
     return connection->pattern ? connection->pattern : connection;
+}
+
+/* Keys its pace, its pause and its quarter of a window, which may outlast a tenant that is deleted. */
+static inline struct slice connection_limits_name(const struct connection_settings *connection)
+{
+    return connection->pattern ? connection->tenant.limits_name : connection->name;
 }
 
 /* Whether calls go to a URL that a tenant chose, on any host at all. */

@@ -1,6 +1,7 @@
 #include "policy/settings/tenant.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 
 #include "policy/routing/query.h"
 #include "policy/settings/read/document.h"
@@ -18,6 +19,11 @@ bool tenant_id_is_valid(struct slice id)
 struct slice tenant_name(struct slice connection, struct slice id, struct arena *arena)
 {
     return ARENA_JOIN(arena, connection, id.length ? SLICE("@") : SLICE(""), id);
+}
+
+struct slice tenant_limits_name(struct slice name, int64_t number, struct arena *arena)
+{
+    return arena_format(arena, "%.*s#%" PRId64, SLICE_ARGS(name), number);
 }
 
 /* The readers list an error on each line. */
@@ -115,6 +121,8 @@ static struct connection_settings *copy_pattern(const struct connection_settings
     settings->pattern = pattern;
     settings->tenant = tenant;
     settings->tenant.id = slice_skip(settings->part.name, pattern->name.length + 1);
+    settings->tenant.limits_name =
+        tenant_limits_name(settings->part.name, tenant.number, &settings->part.arena);
     return settings;
 }
 

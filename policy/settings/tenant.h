@@ -14,6 +14,8 @@ bool tenant_id_is_valid(struct slice id);
 
 /* "shop@acme", or just "shop" if `id` is empty. No connection's name and no id holds an "@". */
 struct slice tenant_name(struct slice connection, struct slice id, struct arena *arena);
+/* See connection_limits_name(). `name` is "shop@acme". */
+struct slice tenant_limits_name(struct slice name, int64_t number, struct arena *arena);
 
 /* `values` is a JSON object, and becomes the part's `source`. Those that the pattern does not use are passed
  * over. Returns settings to be given up with part_free(), or NULL after appending sentences to `problem`,

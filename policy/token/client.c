@@ -63,10 +63,12 @@ bool client_equals(const struct auth_settings *a, const struct auth_settings *b)
            slice_equals(a->prefix, b->prefix);
 }
 
-bool client_shares_issuer(const struct auth_settings *a, const struct auth_settings *b)
+struct uuid client_at_issuer(const struct auth_settings *auth)
 {
-    return url_same_origin(&a->token_url, &b->token_url) &&
-           slice_equals(a->token_url.path, b->token_url.path) && slice_equals(a->client_id, b->client_id);
+    SCOPED(arena_release_secret) struct arena scratch = {0};
+    const struct url *url = &auth->token_url;
+    return uuid_derive(ARENA_JOIN(&scratch, url->authority, url->path, SLICE(" "), auth->client_id),
+                       url->secure);
 }
 
 static void spell_text(struct buffer *out, struct slice text)

@@ -3,11 +3,12 @@
 #pragma once
 
 #include "policy/settings/settings.h"
+#include "policy/value/uuid.h"
 
 struct auth_settings client_copy(const struct auth_settings *auth, struct arena *arena);
 bool client_equals(const struct auth_settings *a, const struct auth_settings *b);
-/* Whether the same client asks the same issuer, whatever it asks for. */
-bool client_shares_issuer(const struct auth_settings *a, const struct auth_settings *b);
+/* It is the same wherever the same client asks the same issuer, whatever it asks for. */
+struct uuid client_at_issuer(const struct auth_settings *auth);
 /* All that decides which token it gets, as one text in `arena`. */
 struct secret client_spelled(const struct auth_settings *auth, struct arena *arena);
 

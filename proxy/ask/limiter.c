@@ -135,7 +135,7 @@ static void share_pace(struct limiter *limiter, const struct connection_settings
     if (!limiter->shared_pace) {
         struct shared_pace *shared = limiter->shared_pace = NEW(struct shared_pace);
         *shared = (struct shared_pace){.limiter = limiter, .permit.kind = ALLOWANCE_PACE};
-        allowance_open(&shared->allowance, &shared->permit, settings->part.name, &events);
+        allowance_open(&shared->allowance, &shared->permit, connection_limits_name(settings), &events);
         limiter->queue.permit = &shared->permit;
     }
     permit_configure(limiter->queue.permit, settings->pace);
@@ -164,7 +164,7 @@ void limiter_configure(struct limiter *limiter, const struct connection_settings
     if (settings->pause_scope != PAUSE_CONNECTION)
         shared_pause_close(&limiter->shared_pause);
     else if (share_is_open() && !limiter->shared_pause.begun)
-        shared_pause_open(&limiter->shared_pause, settings->part.name, on_paused_elsewhere);
+        shared_pause_open(&limiter->shared_pause, connection_limits_name(settings), on_paused_elsewhere);
     review(limiter);
 }
 

@@ -286,6 +286,23 @@ void credentials_restore(struct credentials *credentials)
         hold_fixed(credentials, &credentials->settings->auth);
 }
 
+struct issuer_wait credentials_issuer_wait(const struct credentials *credentials)
+{
+    if (!credentials || !brakes_request_wait(&credentials->brakes, loop_now()))
+        return (struct issuer_wait){0};
+    return (struct issuer_wait){credentials->brakes.issuer_ready_at,
+                                client_at_issuer(&credentials->settings->auth)};
+}
+
+void credentials_keep_to(struct credentials *credentials, struct issuer_wait wait)
+{
+    if (!credentials || wait.until <= credentials->brakes.issuer_ready_at)
+        return;
+    struct uuid client = client_at_issuer(&credentials->settings->auth);
+    if (slice_equals(uuid_slice(&client), uuid_slice(&wait.client)))
+        credentials->brakes.issuer_ready_at = wait.until;
+}
+
 struct credentials *credentials_new(const struct connection_settings *settings, struct credentials *previous,
                                     struct connection_counters *counters)
 {
@@ -301,8 +318,7 @@ struct credentials *credentials_new(const struct connection_settings *settings, 
         keep_settings(credentials, settings);
     if (unchanged)
         credentials_restore(credentials);
-    if (previous && client_shares_issuer(&previous->settings->auth, &settings->auth))
-        credentials->brakes.issuer_ready_at = previous->brakes.issuer_ready_at;
+    credentials_keep_to(credentials, credentials_issuer_wait(previous));
     credentials->counters = counters;
     credentials->owners++;
     return credentials;

@@ -6,6 +6,7 @@
 
 #include "policy/delivery/outcome.h"
 #include "policy/settings/settings.h"
+#include "policy/value/uuid.h"
 
 struct credentials;
 struct connection_counters;
@@ -19,6 +20,17 @@ void credentials_free(struct credentials *credentials);
 /* After a reload that left its settings as they were: forgets a value that a 401 made it read, which the file
  * has lost again. */
 void credentials_restore(struct credentials *credentials);
+
+/* A wait that an issuer named, apart from the credentials that met it. Zeroed, there is none. */
+struct issuer_wait {
+    mono_ms until;
+    struct uuid client; /* see client_at_issuer() */
+};
+
+/* For both, `credentials` may be NULL. They keep to a wait only if it was named to their client and issuer.
+ */
+struct issuer_wait credentials_issuer_wait(const struct credentials *credentials);
+void credentials_keep_to(struct credentials *credentials, struct issuer_wait wait);
 
 struct authorization {
     struct secret value; /* empty if a token must be fetched first; copy it before the turn ends */

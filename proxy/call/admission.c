@@ -19,9 +19,9 @@ static span_ms ask_quarter(struct admission *admission, const struct connection 
                            struct slice *refusal, struct arena *arena)
 {
     struct quarters *quarters = &connection->environment->quarters;
-    span_ms wait = quarters_wait(quarters, connection->settings->part.name);
+    span_ms wait = quarters_wait(quarters, connection_limits_name(connection->settings));
     if (wait == WINDOW_UNDECIDED)
-        quarters_await(quarters, connection->settings->part.name, &admission->waiter);
+        quarters_await(quarters, connection_limits_name(connection->settings), &admission->waiter);
     else if (wait)
         *refusal = arena_format(arena,
                                 "One tenant may make %" PRId64 " calls in %" PRId64
@@ -42,7 +42,7 @@ span_ms admission_ask(struct admission *admission, const struct connection *conn
         return wait;
     admission->receipt = environment_admit(connection->environment, &settings->environment->window, run);
     if (settings->pattern)
-        quarters_admit(&connection->environment->quarters, settings->part.name);
+        quarters_admit(&connection->environment->quarters, connection_limits_name(settings));
     return 0;
 }
 
@@ -51,7 +51,7 @@ void admission_give_back(const struct admission *admission, const struct connect
     if (!admission->receipt.serial)
         return;
     if (connection->settings->pattern)
-        quarters_give_back(&connection->environment->quarters, connection->settings->part.name,
+        quarters_give_back(&connection->environment->quarters, connection_limits_name(connection->settings),
                            admission->receipt.serial);
     environment_give_back(connection->environment, admission->receipt);
 }

@@ -89,8 +89,9 @@ span_ms connection_window_wait(const struct connection *connection)
 {
     const struct connection_settings *settings = connection->settings;
     span_ms window = environment_wait(connection->environment, &settings->environment->window, true);
-    span_ms quarter =
-        settings->pattern ? quarters_wait(&connection->environment->quarters, settings->part.name) : 0;
+    span_ms quarter = settings->pattern ? quarters_wait(&connection->environment->quarters,
+                                                        connection_limits_name(settings))
+                                        : 0;
     return GREATER(GREATER(window, quarter), 0);
 }
 

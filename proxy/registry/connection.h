@@ -29,6 +29,7 @@ struct connection_state {
 
     struct connection_state *pattern; /* of a tenant, whose `counters` are that one's */
     int64_t tenant_revision;          /* of the values that asks may be made with; 0 if there are none */
+    struct issuer_wait issuer_wait;   /* of a tenant, for while it has no credentials in memory */
     bool tenant_is_deleted;
 };
 

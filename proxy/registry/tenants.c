@@ -109,6 +109,8 @@ static void forget_values(struct tenant *tenant)
 {
     if (tenant->state)
         tenant->state->tenant_revision = 0;
+    if (tenant->connection)
+        tenant->connection->state->issuer_wait = credentials_issuer_wait(tenant->connection->credentials);
     connection_free(tenant->connection);
     tenant->connection = NULL;
     part_free(tenant->failed_for ? &tenant->failed_for->part : NULL);
@@ -146,7 +148,7 @@ static bool holds_back(const struct tenant *tenant)
     if (circuit->state != CIRCUIT_CLOSED && loop_now() < circuit->until + STALE_CIRCUIT_MS)
         return true;
     return (circuit->failures && loop_now() < tenant->staged_at + IDLE_MS) ||
-           !limiter_is_at_rest(tenant->state->limiter);
+           loop_now() < tenant->state->issuer_wait.until || !limiter_is_at_rest(tenant->state->limiter);
 }
 
 static bool may_drop(const struct tenant *tenant)
@@ -253,6 +255,7 @@ static void put_to_work(struct tenant *tenant, const struct connection_settings 
     struct connection *connection =
         connection_new_in(tenant->state, settings, pattern->environment, tenant->connection);
     forget_values(tenant);
+    credentials_keep_to(connection->credentials, tenant->state->issuer_wait);
     tenant->connection = connection;
     tenant->state->tenant_revision = tenant->revision;
 }

@@ -231,6 +231,30 @@ def test_an_idle_tenant_forgets_its_token_but_no_circuit_pause_or_pace(api, issu
     assert api.requests[-1].headers["Authorization"] != api.requests[4].headers["Authorization"]
 
 
+def test_an_idle_tenant_keeps_the_wait_that_its_issuer_named(api, issuer, postern, folder):
+    clock = Clock(postern)
+    postern.start(env=clock.environment, **settings(folder, {
+        "tenants": {"hosts": ["127.0.0.1"]}, "auth": issuer.auth(clientId=value("token"))}))
+    issuer.script(*[answer(429, headers={"Retry-After": "3000"})] * 2)
+    for id in "same", "changed":
+        add(postern, api, id)
+        assert postern.get(f"/shop@{id}/x").fault == "token_failed"
+    for _ in range(2):
+        clock.advance(660)
+    add(postern, api, "changed", token="another-client")
+    assert postern.get("/shop@same/x").fault == "token_failed" and len(issuer.requests) == 2
+    postern.get("/shop@changed/x")
+    assert len(issuer.requests) == 3
+
+
+def test_a_new_tenant_has_its_own_quarter_of_the_window(api, postern, folder):
+    postern.start(**settings(folder, environments={"default": {"window": {"limit": 4, "ms": 3_600_000}}}))
+    for _ in range(2):
+        add(postern, api, "acme")
+        assert [postern.get("/shop@acme/x").fault for _ in range(2)] == [None, "window_full"]
+        assert postern.delete("/_tenants/shop/acme").status == 204
+
+
 def test_tenants_that_are_crowded_out_of_memory_keep_their_circuits_and_their_calls(api, postern, folder):
     crowd = [f"t{number}" for number in range(1100)]
     postern.start(**settings(folder, {"circuit": {"failures": 1}}, limits={"memoryBytes": 16 << 20}))

@@ -277,6 +277,20 @@ def test_a_tenants_pause_holds_where_it_comes_into_use_later(api, make_postern, 
     assert tenants_of(api.requests) == {"acme": 1, "beta": 1}
 
 
+@pytest.mark.full
+def test_a_new_tenant_is_not_held_by_a_deleted_ones_pause(api, make_postern, shared_store):
+    api.script(answer(429, "", {"Retry-After": "600"}))
+    configuration = settings(shared_store, {"pauseOn": [429], "pauseScope": "connection"})
+    first = make_postern().start(**configuration)
+    add(first, api, "acme")
+    assert first.get("/shop@acme/").fault == "wait_too_long"
+    first.stop()
+    second = make_postern().start(**configuration)  # which has heard of the pause when it is ready
+    assert second.delete("/_tenants/shop/acme").status == 204
+    add(second, api, "acme")
+    assert second.get("/shop@acme/").status == 200
+
+
 def test_a_caller_waits_for_a_tenants_run_whose_asks_hold_none_of_its_values(api, postern, store):
     api.handle(lambda request: answer(400, f"{request.target} {request.headers['Authorization']}", {"Location": "x"}))
     postern.start(**settings(store, {"async": "wait"}))

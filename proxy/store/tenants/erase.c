@@ -1,5 +1,6 @@
 #include "proxy/store/tenants/erase.h"
 
+#include "policy/settings/tenant.h"
 #include "proxy/store/clock.h"
 #include "proxy/store/runs/audit.h"
 #include "proxy/store/runs/change.h"
@@ -28,6 +29,14 @@ static int64_t erase_runs(struct database *database, struct slice connection, st
     return erase_deleted(database);
 }
 
+static void erase_limits(struct database *database, const struct store_erasure *erasure)
+{
+    SCOPED(arena_release) struct arena scratch = {0};
+    struct sql_value name = sql_text(tenant_limits_name(erasure->name, erasure->number, &scratch));
+    SQL(database, "DELETE FROM pauses WHERE connection = $1", name);
+    SQL(database, "DELETE FROM holdings WHERE allowance = 'pace:' || CAST($1 AS TEXT)", name);
+}
+
 static void erase_remains(struct database *database, struct store_erasure *erasure)
 {
     struct slice id = erasure->name;
@@ -39,9 +48,7 @@ static void erase_remains(struct database *database, struct store_erasure *erasu
     erasure->finished = erased == 0;
     if (!erasure->finished)
         return;
-    SQL(database, "DELETE FROM pauses WHERE connection = $1", sql_text(erasure->name));
-    SQL(database, "DELETE FROM holdings WHERE allowance = 'pace:' || CAST($1 AS TEXT)",
-        sql_text(erasure->name));
+    erase_limits(database, erasure);
     SQL(database, "UPDATE former_tenants SET erased_at = $2 WHERE name = $1", sql_text(erasure->name),
         sql_integer(store_now()));
 }
@@ -61,7 +68,9 @@ static void erase_step(struct database *database, struct store_job *job)
     if (erased_at == NEVER) {
         erase_remains(database, erasure);
     } else if (erased_at < store_now() - REMEMBERED_MS) {
-        chains_erase(database, erasure->number); /* a refresh that was under way may have saved one since */
+        /* A refresh or an ask that was under way may have saved these since. */
+        chains_erase(database, erasure->number);
+        erase_limits(database, erasure);
         SQL(database, "DELETE FROM former_tenants WHERE name = $1", sql_text(erasure->name));
     }
 }
