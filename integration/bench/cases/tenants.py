@@ -18,11 +18,11 @@ from bench.stage import Protocol, Stage, case
 
 TENANTS = 100_000
 IN_USE = 5000
+BEARER = {"type": "bearer", "token": {"tenant": "token"}}
 
 
-def settings(api: Api, store: str) -> dict[str, object]:
-    pattern = api.connection() | {"baseUrl": {"tenant": "url"}, "tenants": {"networks": ["127.0.0.0/8"]},
-                                  "auth": {"type": "bearer", "token": {"tenant": "token"}}}
+def settings(api: Api, store: str, auth: Mapping[str, object] = BEARER) -> dict[str, object]:
+    pattern = api.connection() | {"baseUrl": {"tenant": "url"}, "tenants": {"networks": ["127.0.0.0/8"]}, "auth": auth}
     return {"connections": {"plain": api.connection(), "shop": pattern}, "store": store,
             "storeKey": base64.b64encode(os.urandom(32)).decode()}
 
@@ -93,6 +93,18 @@ def own_origins(stage: Stage) -> None:
     put(stage, postern, {f"t{number}": f"https://t{number}.localhost/hooks/{number}" for number in range(IN_USE)})
     for number in range(IN_USE):
         require(fetch(postern.port, f"/shop@t{number}/small")[0] == 429, "a call was not refused by the window")
+    report.at_most("Resident MB", postern.process.megabytes("VmRSS"), 40)
+
+
+@case("tenant-tokens", f"memory with {IN_USE:,} tenants in use that each hold an OAuth token")
+def own_tokens(stage: Stage) -> None:
+    api = Api(stage)
+    auth = {"type": "oauth2", "tokenUrl": f"{api.url(Protocol.HTTP2)}/token", "clientId": "us", "clientSecret": "ours",
+            "grant": "refresh_token", "refreshToken": {"tenant": "token"}}
+    postern = Postern(stage, settings(api, str(stage.path("store")), auth))
+    put(stage, postern, {f"t{number}": api.url(Protocol.HTTP2) for number in range(IN_USE)})
+    for number in range(IN_USE):
+        call(postern, f"t{number}")
     report.at_most("Resident MB", postern.process.megabytes("VmRSS"), 40)
 
 
