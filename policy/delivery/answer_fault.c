@@ -28,8 +28,9 @@ struct fault answer_fault_unwanted(const struct outcome *last, const struct verd
                           "\"acted\": false.",
                           status);
     if (verdict->action != VERDICT_TOO_LONG)
-        return fault_make(arena, FAULT_UNEXPECTED_STATUS, "The API answered %s, which is not %s.", status,
-                          policy->expect.given ? "in expect" : "a success");
+        return fault_make(arena, FAULT_UNEXPECTED_STATUS, "The API answered %s, which is not %s.%s", status,
+                          policy->expect.given ? "in expect" : "a success",
+                          status_is_redirect(last->status) ? " The redirect was not followed." : "");
     struct fault fault =
         fault_make(arena, FAULT_WAIT_TOO_LONG,
                    "The API answered %s and asked for a wait of %" PRId64

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "policy/routing/path.h"
 #include "policy/routing/query.h"
 #include "policy/settings/secret_text.h"
 #include "policy/value/utf8.h"
@@ -71,6 +72,8 @@ static struct headers secrets_of(const struct route *route, const struct headers
                 add_secret(&secrets, parameter->value, arena);
     HEADERS_FOREACH (parameter, &connection->query_credentials) /* all of a tenant's URL, by any name */
         add_secret(&secrets, parameter->value, arena);
+    if (connection->tenants && connection->tenants->supply_base_url)
+        add_secret(&secrets, path_without_final_slash(connection->base_url.path), arena);
     for (struct slice path = connection->base_url.path; path.length;) {
         struct slice segment = slice_cut(&path, '/');
         if (segment.length >= TELLING_LENGTH)

@@ -60,6 +60,8 @@ struct slice pager_check(const struct route *route, const struct walk_position *
                 (position->cursor.length == 0) == counts(paging);
     if (paging->type == PAGING_NONE || (position->pages && !fits))
         return SLICE("cannot be asked for: the type of \"paginate\" has changed since the walk began");
+    if (position->pages && position->tenant_url != walk_tenant_url(route->connection))
+        return SLICE("cannot be asked for: the tenant's URL has changed since the walk began");
     if (position->pages >= paging->max_pages)
         return arena_format(arena, "is past maxPages (%" PRId64 ")", paging->max_pages);
     return NO_PROBLEM;
@@ -474,6 +476,7 @@ struct walk_step pager_step(const struct route *route, const struct walk_positio
     struct walk_step step = {
         .last = true,
         .next = {.pages = position->pages + 1,
+                 .tenant_url = walk_tenant_url(route->connection),
                  .kept = kept_after(&page),
                  .latest = page.contents->rows.count ? page.contents->rows : position->latest,
                  .first_rows = position->first_rows ? position->first_rows : page.contents->rows.digest,

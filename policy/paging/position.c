@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <openssl/sha.h>
 
-/* The packed form is "#NOTES COUNT DIGEST FIRST KEPT", a line feed, and the cursor. Postern 0.1.0 stored
+/* The packed form is "#NOTES COUNT DIGEST FIRST URL KEPT", a line feed, and the cursor. Postern 0.1.0 stored
  * the cursor alone, which never starts with the mark. */
 #define MARK "#"
 
@@ -19,12 +19,22 @@ int64_t walk_digest(struct slice text)
     return (int64_t)(be64toh(start) >> 1 | 1);
 }
 
+int64_t walk_tenant_url(const struct connection_settings *connection)
+{
+    if (!connection->tenants || !connection->tenants->supply_base_url)
+        return 0;
+    SCOPED(arena_release_secret) struct arena scratch = {0};
+    const struct url *url = &connection->base_url;
+    return walk_digest(
+        ARENA_JOIN(&scratch, url->secure ? SLICE("https://") : SLICE("http://"), url->authority, url->path));
+}
+
 struct slice position_pack(const struct walk_position *position, struct arena *arena)
 {
     const struct rows_print *latest = &position->latest;
-    return arena_format(arena, MARK "%u %" PRId64 " %" PRId64 " %" PRId64 " %.*s\n%.*s", position->notes,
-                        latest->count, latest->digest, position->first_rows, SLICE_ARGS(position->kept),
-                        SLICE_ARGS(position->cursor));
+    return arena_format(arena, MARK "%u %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 " %.*s\n%.*s",
+                        position->notes, latest->count, latest->digest, position->first_rows,
+                        position->tenant_url, SLICE_ARGS(position->kept), SLICE_ARGS(position->cursor));
 }
 
 static int64_t take_number(struct slice *rest)
@@ -45,6 +55,7 @@ struct walk_position position_unpack(int64_t pages, int64_t items, struct slice 
     position.latest.count = take_number(&head);
     position.latest.digest = take_number(&head);
     position.first_rows = take_number(&head);
+    position.tenant_url = take_number(&head);
     position.kept = head;
     return position;
 }

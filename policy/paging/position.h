@@ -1,6 +1,7 @@
 /* All that a walk needs to go on, and the form in which a run stores it. */
 #pragma once
 
+#include "policy/settings/settings.h"
 #include "policy/value/arena.h"
 
 /* A kept value is stored with every page, and shown in every list of runs. */
@@ -29,6 +30,9 @@ struct rows_print {
 
 /* Positive, or 0 for no text. */
 int64_t walk_digest(struct slice text);
+/* The digest of a `baseUrl` that a tenant supplies, or else 0. A walk must stay there, since another URL may
+ * be another account. Its query is left out, where a key may rotate. */
+int64_t walk_tenant_url(const struct connection_settings *connection);
 
 /* A zeroed position is a walk's start. Its texts are UTF-8 with no control character and no configured
  * secret.
@@ -40,6 +44,7 @@ struct walk_position {
     struct slice kept;        /* the JSON text that was last seen at `keep` */
     struct rows_print latest; /* of the latest page with rows */
     int64_t first_rows;       /* the digest of the first page with rows */
+    int64_t tenant_url;       /* see walk_tenant_url() */
     unsigned notes;
 };
 

@@ -1,11 +1,7 @@
 #include "proxy/call/tenant.h"
 
 #include "policy/paging/bookmark.h"
-
-static bool has_moved(const struct url *before, const struct url *now)
-{
-    return !url_same_origin(before, now) || !slice_equals(before->path, now->path);
-}
+#include "policy/paging/position.h"
 
 struct fault call_follow_tenant(struct call_request *request, struct slice *api_target, struct arena *arena)
 {
@@ -19,7 +15,7 @@ struct fault call_follow_tenant(struct call_request *request, struct slice *api_
         return fault_make(arena, FAULT_OVERLOADED,
                           "The tenant and its connection were both changed during the call.");
     bool is_page = request->api_target.length > 0;
-    if (is_page && has_moved(&before->base_url, &found.connection->settings->base_url))
+    if (is_page && walk_tenant_url(before) != walk_tenant_url(found.connection->settings))
         return fault_make(arena, FAULT_PAGING_FAILED, "The tenant's URL was changed during the walk.");
 
     struct slice bookmark = is_page ? bookmark_make(request->route, *api_target, arena) : (struct slice){0};

@@ -373,7 +373,7 @@ struct fault tenant_fault(struct tenant_found found, struct tenant_key key, stru
     case TENANT_UNKNOWN:
         return fault_make(
             arena, FAULT_UNKNOWN_TENANT,
-            "The connection \"%.*s\" has no tenant \"%.*s\": add it with PUT /_tenants/%.*s/%.*s.",
+            "The connection \"%.*s\" has no tenant \"%.*s\". PUT /_tenants/%.*s/%.*s would add one.",
             SLICE_ARGS(key.connection), SLICE_ARGS(key.id), SLICE_ARGS(key.connection), SLICE_ARGS(key.id));
     case TENANT_SUSPENDED:
         return fault_make(arena, FAULT_TENANT_SUSPENDED, "%.*s PUT or PATCH makes the tenant active again.",

@@ -62,5 +62,5 @@ def test_a_refusal_of_all_is_said_once(api, tenants):
     assert result.returncode == 1 and result.stderr.count("unknown_connection") == 1
     for text, cause in ("\n", "holds no tenant"), (f"[\n{line(api, 'a')}\n]", "is a JSON list"):
         result = tenants("put", "shop", input=text)
-        assert result.returncode == 1 and cause in result.stderr
+        assert result.returncode == 1 and cause in result.stderr and "again" not in result.stderr
     assert "must be a JSON object of the tenant's values" in tenants("put", "shop", "a", input="").stderr

@@ -58,7 +58,7 @@ def test_a_bad_value_is_refused_by_name_and_changes_nothing(api, postern, folder
         ("name", "a\r\nX-Admin: hidden", "line break"), ("token", "hidden\nx", "line break"),
         ("token", "", "line of text"), ("token", "Bearer hidden", "its own"), ("token", 7, "must be a string"),
         ("token", ["hidden"], "must be a string"), ("token", {"env": "HOME"}, "must be a string"),
-        ("secret", [{"file": "postern.json"}], "must be a string"), ("secret", [SECRET, "whsec_!"], "sign.secret"),
+        ("secret", [{"file": "postern.json"}], "must be a string"), ("secret", [SECRET, "whsec_!"], "secret[1]"),
         ("secret", [], "list of 1"), ("url", "ftp://hidden", "https://"), ("url", f"{api.url}/a#hidden", "#"),
         ("url", "http://hidden@127.0.0.1/", "user name"), ("url", f"{api.url}/a hidden", "space"),
         ("url", "https://shop.test", "tenants.hosts"), ("url", "https://a.shop.test.other.test", "tenants.hosts"),

@@ -291,6 +291,30 @@ def test_a_new_tenant_is_not_held_by_a_deleted_ones_pause(api, make_postern, sha
     assert second.get("/shop@acme/").status == 200
 
 
+@pytest.mark.parametrize("url, fault", [("/acme?key=new", None), ("/other", "paging_failed")])
+def test_a_walk_does_not_go_on_in_another_account(api, postern, folder, url, fault):
+    walk = {"connection": "shop", "method": "GET", "path": "/orders", "paginate": {"type": "link"}}
+    postern.start(**settings(folder, functions={"all": walk}))
+    add(postern, api, "acme")
+    gate = Gate()
+    api.script(held(gate, answer(json=[1], headers={"Link": "<orders?page=2>; rel=next"})), answer(json=[2]))
+    run = submit(postern, "GET", "/_fn/all@acme")
+    api.wait_for(1)
+    add(postern, api, "acme", url=api.url + url)
+    gate.open()
+    assert run.end()["fault"] == fault
+    assert len(api.requests) == (1 if fault else 2)
+
+
+def test_a_redirected_event_says_so(api, postern, folder):
+    api.script(answer(308, headers={"Location": "https://moved.test/"}))
+    postern.start(**settings(folder, EVENT))
+    add(postern, api, "acme")
+    run = hand_over(postern, "acme")
+    assert "The redirect was not followed." in run.end()["detail"]
+    assert run.response().headers["Location"] == "https://moved.test/"
+
+
 def test_a_caller_waits_for_a_tenants_run_whose_asks_hold_none_of_its_values(api, postern, store):
     api.handle(lambda request: answer(400, f"{request.target} {request.headers['Authorization']}", {"Location": "x"}))
     postern.start(**settings(store, {"async": "wait"}))
@@ -298,4 +322,4 @@ def test_a_caller_waits_for_a_tenants_run_whose_asks_hold_none_of_its_values(api
     reply = postern.post("/shop@acme/orders")
     assert (reply.status, reply.headers["Location"]) == (400, f"{postern.url}/shop@acme/x")
     [ask] = postern.get(f"/_runs/{reply.headers['Postern-Id']}/asks").json()["asks"]
-    assert ask["body"] == "/hooks/orders?code=*** ***"
+    assert ask["body"] == "***/orders?code=*** ***"

@@ -64,12 +64,13 @@ static void test_position_is_stored_whole_and_a_bare_cursor_is_one_too(void **st
     (void)state;
     SCOPED(arena_release) struct arena arena = {0};
     const struct walk_position position = {
-        3, 7, SLICE("\"# a\""), SLICE("{\"a b\":1}"), {2, INT64_MAX}, 41, FOUND_NEXT | ROWS_DWINDLED};
+        3, 7, SLICE("\"# a\""), SLICE("{\"a b\":1}"), {2, INT64_MAX}, 41, 43, FOUND_NEXT | ROWS_DWINDLED};
     struct walk_position again = position_unpack(3, 7, position_pack(&position, &arena));
     assert_slice_equal(again.cursor, position.cursor.data);
     assert_slice_equal(again.kept, position.kept.data);
     assert_memory_equal(&again.latest, &position.latest, sizeof again.latest);
     assert_int_equal(again.first_rows, position.first_rows);
+    assert_int_equal(again.tenant_url, position.tenant_url);
     assert_int_equal(again.notes, position.notes);
 
     static const char *const released[] = {"", "~/items?#sig&p=2", "/other", "\"#\"", "7", "{\"a\":[1]}"};

@@ -50,6 +50,8 @@ static void append_path(struct buffer *path, const struct node *node)
     if (!node->parent)
         return;
     append_path(path, node->parent);
+    if (reference_is_tenants(node->parent))
+        return; /* the tenant's list stands in its place */
     if (!node->key) {
         buffer_format(path, "[%zu]", node->index);
         return;

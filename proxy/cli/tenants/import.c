@@ -34,6 +34,7 @@ struct import {
     struct slot slots[AT_ONCE];
     int under_way;
     bool stopped;
+    bool is_unreadable; /* the input, so that trying again would not help */
 
     int64_t added;
     int64_t changed;
@@ -163,7 +164,7 @@ static void take_line(struct import *import, int64_t line, struct slice text)
         problem = "is a JSON list, and not one object on each line; `jq -c '.[]'` converts it";
     if (problem) {
         complain("the input %s", problem);
-        import->stopped = true;
+        import->stopped = import->is_unreadable = true;
     }
     if (problem || text_without_space(text).length == 0)
         return;
@@ -207,9 +208,9 @@ int tenants_import(struct invocation *command, const char *method, FILE *input)
     take_lines(import, input);
     wait_until_at_most(import, 0);
     int64_t put = import->added + import->changed;
-    if (import->stopped)
+    if (import->stopped && !import->is_unreadable)
         complain("stopped early; it is safe to put the same file again");
-    else if (!put && !import->refused)
+    else if (!import->stopped && !put && !import->refused)
         complain("the input holds no tenant");
     say(command->json ? "{\"added\":%" PRId64 ",\"changed\":%" PRId64 ",\"refused\":%" PRId64 "}"
                       : "Added %" PRId64 ", changed %" PRId64 ", refused %" PRId64 ".",
