@@ -317,6 +317,8 @@ static enum step step_admit(struct call *call)
     span_ms pause = run ? limiter_paused_for(connection->state->limiter) : 0;
     if (pause)
         return hold(call, pause);
+    if (run && !trial_admits(connection, call))
+        return hold(call, SECOND_MS);
     if (!call->attempts.history.progress.counted) {
         struct slice refusal = {0};
         call->admission.waiter.decided = on_window_decided;
@@ -1205,6 +1207,7 @@ static enum step step_end(struct call *call)
     call->step = STEP_OVER;
     if (has_found_receiver_gone(call))
         tenant_suspend(call->connection, SLICE("The tenant's URL answered 410 Gone."));
+    trial_end(call->connection, call, call->attempts.last.status || call->attempts.last.fault);
     if (call->manner->keeps_answers && !result->answer)
         show_earlier_answer(call);
     call->owes_excerpt &= result->ending != CALL_ANSWERED || call->attempts.last.status >= 400;
@@ -1339,6 +1342,7 @@ void call_free(struct call *call)
     ask_free(call->answered);
     stop_waiting(call);
     tell_circuit(call, CIRCUIT_NEITHER);
+    trial_end(call->connection, call, false);
     if (call->step != STEP_OVER)
         conduct_end(&call->connection->state->conduct, CIRCUIT_NEITHER, loop_now());
     defer_cancel(&call->going_on);

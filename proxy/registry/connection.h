@@ -30,6 +30,8 @@ struct connection_state {
     struct connection_state *pattern; /* of a tenant, whose `counters` are that one's */
     int64_t tenant_revision;          /* of the values that asks may be made with; 0 if there are none */
     struct issuer_wait issuer_wait;   /* of a tenant, for while it has no credentials in memory */
+    int64_t tried_revision;           /* the latest whose values a call has asked with */
+    const struct call *trial;         /* see connection_is_on_trial() */
     bool tenant_is_deleted;
 };
 
@@ -69,6 +71,16 @@ void connection_state_free(struct connection_state *state);
 static inline bool connection_is_superseded(const struct connection *connection)
 {
     return connection->settings->tenant.revision != connection->state->tenant_revision;
+}
+
+/* Any change makes a suspended tenant active, though its URL may still be gone, and a 410 fails every event
+ * that meets it. So the runs of one that has been changed go one at a time until a call has tried its values.
+ */
+static inline bool connection_is_on_trial(const struct connection *connection)
+{
+    const struct tenant_identity *tenant = &connection->settings->tenant;
+    return tenant->revision > GREATER(tenant->number, connection->state->tried_revision) &&
+           connection->settings->policy->profile == PROFILE_EVENT;
 }
 
 /* How long the window, or a tenant's quarter of it, is known to be full for runs. */

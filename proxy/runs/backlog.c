@@ -406,6 +406,8 @@ static int64_t most_for(const struct backlog *backlog, struct owner owner)
         LESSER(owner.configured->settings->max_connections, registry_current()->settings->runs.slots_each);
     if (!owner.connection)
         return most;
+    if (connection_is_on_trial(owner.connection))
+        most = 1;
     struct connection_state *state = owner.connection->state;
     int64_t room = limiter_room(state->limiter);
     state->runs_await_room = room == 0;

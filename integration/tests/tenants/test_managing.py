@@ -179,7 +179,8 @@ def test_nothing_passes_to_a_new_tenant_of_the_same_id(api, postern, store, acco
     assert postern.delete("/_tenants/shop/acme").status == 204
     accounts.add(postern, "acme")
     gate.open()
-    assert old.reply().fault == "unknown_tenant"
+    ended = old.reply()
+    assert ended.fault == "unknown_tenant" and "deleted during the call" in ended.json()["detail"]
     assert postern.get("/shop@acme/new").status == 200
     assert [target for target, _ in sent(api)] == ["/acme/old", "/acme/new"]
     assert accounts.presented() == ["acme-token", "acme-token"]

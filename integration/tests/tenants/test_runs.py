@@ -6,7 +6,7 @@ import hmac
 
 import pytest
 
-from harness import Gate, answer, eventually, held, stall
+from harness import Clock, Gate, answer, eventually, held, stall
 from harness.runs import list_runs, submit
 
 from .shops import add, plain_http, sent, settings, value
@@ -304,6 +304,23 @@ def test_a_walk_does_not_go_on_in_another_account(api, postern, folder, url, fau
     gate.open()
     assert run.end()["fault"] == fault
     assert len(api.requests) == (1 if fault else 2)
+
+
+@pytest.mark.parametrize("is_idle", [False, True], ids=["in use", "idle"])
+def test_a_change_that_leaves_the_url_gone_fails_one_run_and_not_all(api, postern, folder, is_idle):
+    api.handle(lambda request: answer(410 if request.target == "/acme" else 200))
+    clock = Clock(postern)
+    postern.start(env=clock.environment, **settings(folder, EVENT))
+    add(postern, api, "acme")
+    assert hand_over(postern, "acme").end()["state"] == "failed"
+    runs = [hand_over(postern, "acme") for _ in range(12)]
+    if is_idle:
+        for _ in range(2):
+            clock.advance(660)
+    add(postern, api, "acme", token="rotated")
+    eventually(lambda: postern.get("/_tenants/shop/acme").json()["state"] == "suspended")
+    add(postern, api, "acme", url=f"{api.url}/new")
+    assert collections.Counter(run.end()["state"] for run in runs) == {"failed": 1, "done": 11}
 
 
 def test_a_redirected_event_says_so(api, postern, folder):
