@@ -12,6 +12,11 @@ static bool holds_any(struct slice name, const char *const *parts, size_t count)
     return false;
 }
 
+static bool ends_with(struct slice name, struct slice end)
+{
+    return name.length >= end.length && slice_equals(slice_skip(name, name.length - end.length), end);
+}
+
 /* A proxy that has signed a user in says who that is in fields such as X-Forwarded-User. */
 static bool says_whose_it_is(struct slice name)
 {
@@ -22,17 +27,17 @@ static bool says_whose_it_is(struct slice name)
 /* `name` is in lower case. */
 static bool changes_between_tries(struct slice name)
 {
-    static const char *const names[] = {"user-agent", "accept-encoding", "prefer", "idempotency-key"};
-    static const char *const parts[] = {"trace",       "span",     "b3",       "baggage", "request-id",
-                                        "correlation", "retry",    "attempt",  "timeout", "telemetry",
-                                        "datadog",     "newrelic", "forwarded"};
+    static const char *const names[] = {"accept-encoding", "prefer", "idempotency-key"};
+    static const char *const parts[] = {"trace",       "span",     "b3",        "baggage",  "request-id",
+                                        "correlation", "retry",    "attempt",   "timeout",  "telemetry",
+                                        "datadog",     "newrelic", "forwarded", "stainless"};
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (strcmp(name.data, names[i]) == 0)
             return true;
-    struct slice date = SLICE("date");
-    bool is_date =
-        name.length >= date.length && slice_equals(slice_skip(name, name.length - date.length), date);
-    return (is_date || holds_any(name, parts, COUNT_OF(parts))) && !says_whose_it_is(name);
+    if (ends_with(name, SLICE("user-agent"))) /* SDKs describe their host there, as Stripe's does */
+        return true;
+    return (ends_with(name, SLICE("date")) || holds_any(name, parts, COUNT_OF(parts))) &&
+           !says_whose_it_is(name);
 }
 
 struct field {

@@ -43,7 +43,7 @@ def test_what_changes_from_try_to_try_is_no_part_of_the_request(api, postern):
     names = ["User-Agent", "Accept-Encoding", "Prefer", "Date", "X-Amz-Date", "traceparent", "X-B3-Sampled",
              "X-Span-Name", "baggage", "X-Request-ID", "X-Correlation-Id", "X-Stainless-Retry-Count", "X-Attempt",
              "X-Stainless-Timeout", "X-Stripe-Client-Telemetry", "x-datadog-parent-id", "newrelic", "X-Forwarded-For",
-             "X-Set", "Keep-Alive"]
+             "X-Set", "Keep-Alive", "X-Stripe-Client-User-Agent", "X-Stainless-Runtime-Version", "X-Stainless-OS"]
     ids = {hand_over(postern, [(name, value) for name in names if value]).json()["id"] for value in ("1", "2", "")}
     assert len(ids) == 1
 
