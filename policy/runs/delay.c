@@ -30,7 +30,7 @@ const char *delay_read(struct slice text, wall_ms now, struct delay *delay)
     wall_ms instant = 0;
     if (!instant_from_rfc3339(text, &instant))
         return "a number of seconds from now, or an RFC 3339 time with its offset, such as "
-               "2030-01-31T09:00:00Z";
+               "2027-01-31T09:00:00Z";
     delay->until = instant > now ? instant : 0;
     return instant - now > LONGEST_MS ? "at most a year ahead" : NULL;
 }

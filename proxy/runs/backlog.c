@@ -262,6 +262,12 @@ void backlog_hold(struct slice name, span_ms wait_ms)
         to_change(name)->held_until = store_now() + wait_ms;
 }
 
+span_ms backlog_held_for(struct slice name)
+{
+    const struct backlog *backlog = backlog_named(name);
+    return backlog ? GREATER(backlog->held_until - store_now(), 0) : 0;
+}
+
 static void lift_hold(struct backlog *backlog)
 {
     backlog->held_until = 0;
@@ -402,6 +408,8 @@ static struct prospect look_at_lanes(struct backlog *backlog, struct owner owner
 /* Runs that hold a slot may not have come to the limiter yet, or may be between two asks. */
 static int64_t most_for(const struct backlog *backlog, struct owner owner)
 {
+    if (!owner.configured)
+        return 0;
     int64_t most =
         LESSER(owner.configured->settings->max_connections, registry_current()->settings->runs.slots_each);
     if (!owner.connection)
@@ -435,7 +443,7 @@ static void look_at(struct backlog *backlog, store_ms now)
         timer_stop(&backlog->next_chance);
     else
         timer_start(&backlog->next_chance, store_wait_for(prospect.next_at), on_next_chance);
-    int64_t most = owner.configured && prospect.due_at != NEVER ? most_for(backlog, owner) : 0;
+    int64_t most = prospect.due_at != NEVER ? most_for(backlog, owner) : 0;
     bool is_late =
         most ? prospect.due_at < now - OVERDUE_MS : backlog->slots.portion.repute == REPUTE_TROUBLED;
     enum repute repute = repute_of(backlog, owner, is_late);

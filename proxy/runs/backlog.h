@@ -27,6 +27,8 @@ void backlog_expect(struct slice lane, store_ms due_at);
 void backlog_correct(struct lane_head told, store_ms due_at);
 /* The owner of this name has refused a run for `wait_ms`, so the rest need not try. */
 void backlog_hold(struct slice name, span_ms wait_ms);
+/* How much of that is left. */
+span_ms backlog_held_for(struct slice name);
 /* Whatever kept its runs from starting may be over. An empty name stands for a reload, or for any window. */
 void backlog_lift_hold(struct slice name);
 /* A run fills one of the slots that were granted to it. */

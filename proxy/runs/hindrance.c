@@ -1,6 +1,8 @@
 #include "proxy/runs/hindrance.h"
 
+#include "policy/settings/tenant.h"
 #include "proxy/registry/tenants.h"
+#include "proxy/runs/backlog.h"
 #include "proxy/runs/dispatch.h"
 #include "proxy/runs/stint.h"
 #include "proxy/store/clock.h"
@@ -42,6 +44,14 @@ static enum run_wait untimed_wait(const struct stored_run *run, const struct con
     return wait ? wait : WAIT_FOR_SLOT;
 }
 
+/* A run that its pace would keep for long gives its slot back, so the limiter's queue does not show it. */
+static struct hindrance hindrance_in_line(const struct stored_run *run)
+{
+    SCOPED(arena_release) struct arena arena = {0};
+    span_ms held_ms = backlog_held_for(tenant_name(run->connection, run->tenant, &arena));
+    return (struct hindrance){held_ms ? WAIT_FOR_PACE : WAIT_FOR_SLOT, held_ms};
+}
+
 /* Of a run in another replica's slot, only what that has noted is known. */
 static enum run_wait wait_in_slot(const struct stored_run *run)
 {
@@ -72,5 +82,8 @@ struct hindrance hindrance_of(const struct stored_run *run)
     const struct connection *connection =
         tenant.connection ? tenant.connection : registry_connection(settings);
     struct hindrance timed = timed_hindrance(run, connection);
-    return timed.wait ? timed : (struct hindrance){untimed_wait(run, connection)};
+    if (timed.wait)
+        return timed;
+    enum run_wait wait = untimed_wait(run, connection);
+    return wait == WAIT_FOR_SLOT ? hindrance_in_line(run) : (struct hindrance){wait};
 }

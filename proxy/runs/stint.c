@@ -12,6 +12,7 @@
 #include "proxy/runs/failure.h"
 #include "proxy/runs/history.h"
 #include "proxy/runs/packing.h"
+#include "proxy/runs/waiters.h"
 #include "proxy/store/clock.h"
 #include "proxy/store/lease.h"
 #include "proxy/store/runs/excerpts.h"
@@ -437,12 +438,15 @@ static void on_about_to_send(void *owner)
 }
 
 /* The process may have been frozen since the ask was noted, and another replica have taken the run over. The
- * timer that would say so has not fired yet. */
+ * timer that would say so has not fired yet. And a tethered run's caller may have gone, while its cancel has
+ * yet to reach the store. */
 static void on_sending(void *owner)
 {
     struct stint *stint = owner;
     if (!lease_term())
         requeue(stint, stint->run.former_due_at);
+    else if (stint->run.tethered && !waiters_include_caller(stint->run.id))
+        postpone(stint);
     else if (!stint->ask_is_noted)
         write_note(stint, &stint->history, EXPOSURE_SAFE);
 }

@@ -46,6 +46,15 @@ void waiter_stop(struct waiter *waiter)
     free(run);
 }
 
+bool waiters_include_caller(struct slice id)
+{
+    const struct awaited_run *run = find(id);
+    const struct waiter *waiter = run ? LIST_FIRST(&run->waiters) : NULL;
+    while (waiter && !waiter->is_caller)
+        waiter = LIST_NEXT(waiter, link);
+    return waiter != NULL;
+}
+
 /* `run` may be gone afterwards. */
 static void tell_waiters(struct awaited_run *run, bool ends_wait)
 {

@@ -17,6 +17,8 @@ struct waiter {
      * the waiter stops, `finished` follows. */
     void (*done)(struct waiter *waiter, const struct store_save *save);
 
+    bool is_caller; /* it has handed the run over, and does not merely watch it */
+
     bool waiting;
     LIST_ENTRY(waiter) link;
 };
@@ -24,6 +26,7 @@ struct waiter {
 void waiter_start(struct waiter *waiter);
 /* Does nothing if it is not waiting. */
 void waiter_stop(struct waiter *waiter);
+bool waiters_include_caller(struct slice id);
 void waiters_notify(struct slice id);
 void waiters_offer(struct slice id, const struct store_save *save);
 /* Calls the run's `finished`, but the waits go on. */

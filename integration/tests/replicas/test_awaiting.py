@@ -1,5 +1,7 @@
 """A caller waits at one replica, and another sends its run."""
 
+import time
+
 import pytest
 
 from harness import Gate, answer, cut, eventually, held, stall
@@ -23,12 +25,12 @@ def pair(api, replica):
 def test_the_answer_and_a_long_park_reach_the_caller(api, pair):
     front, _ = pair
     api.script(cut(length=100), answer(404, "whole", {"Location": "/there"}), answer(429, headers={"Retry-After": 900}))
-    reply = front.post("/api/hook")
+    reply = front.post("/api/hook", headers={"Idempotency-Key": "a"})
     assert (reply.status, reply.text, reply.attempts) == (404, "whole", 2)
     assert reply.headers["Location"] == f"http://{front.address}/api/there"
-    parked = front.post("/api/hook")
+    parked = front.post("/api/hook", headers={"Idempotency-Key": "b"})
     assert parked.fault == "wait_too_long"
-    assert Run(front, parked.headers["Postern-Id"]).show()["state"] == "cancelled"
+    assert Run(front, parked.headers["Postern-Id"]).show()["state"] == "parked"
 
 
 def test_callers_at_two_replicas_share_one_run(api, pair):
@@ -41,14 +43,32 @@ def test_callers_at_two_replicas_share_one_run(api, pair):
     assert len(api.requests) == 2
 
 
-def test_a_keyless_run_is_cancelled_when_its_callers_replica_dies(api, pair):
+def test_a_keyless_run_is_sent_by_no_other_replica_and_is_cancelled_when_its_own_dies(api, pair):
     front, other = pair
-    api.script(stall())
-    with front.begin("POST", "/api/hook"):
-        api.wait_for(2)
+    with front.begin("POST", "/api/keyless"):
+        eventually(lambda: len(list_runs(other)) == 2)
+        assert other.post("/api/later").status == 200
         front.kill()
-    eventually(lambda: [run["path"] for run in list_runs(other, "state=cancelled")] == ["/hook"])
-    api.wait_until(lambda: api.requests[1].abandoned)
+    eventually(lambda: [run["path"] for run in list_runs(other, "state=cancelled")] == ["/keyless"])
+    assert "/keyless" not in [request.path for request in api.requests]
+
+
+def test_a_keyless_run_is_not_repeated_while_its_cancel_cannot_reach_the_store(api, replica, relay, shared_store):
+    gate = Gate()
+    api.always(held(gate, answer(503)))
+    postern = replica(store=relay.reroute(shared_store), api={"async": "wait", "maxConnections": 1})
+    with postern.begin("PUT", "/api/keyless"):
+        api.wait_for(1)
+        relay.cut()
+    postern.log.wait_for("store_failed")
+    keyed = postern.post("/api/x", headers={"Idempotency-Key": "k"})
+    assert (keyed.fault, keyed.json()["outcomeUnknown"]) == ("store_unavailable", True)
+    assert "X-Should-Retry" not in keyed.headers
+    gate.open()
+    time.sleep(0.3)  # its repeats would be over by then
+    relay.mend()
+    eventually(lambda: postern.get("/_runs?state=cancelled").json().get("runs"))
+    assert len(api.requests) == 1
 
 
 @pytest.mark.parametrize("method, commits", [("PUT", 2), ("POST", 3)])

@@ -165,7 +165,7 @@ def test_a_short_park_is_waited_out_and_a_long_one_is_not(api, postern, store):
         run = Run(postern, reply.headers["Postern-Id"])
         assert (reply.fault, reply.attempts, run.show()["state"]) == ("wait_too_long", 1, state)
         assert run.id in reply.json()["detail"] and 3500 < int(reply.headers["Retry-After"]) <= 3601
-        assert "outcomeUnknown" not in reply.json()
+        assert reply.json().get("outcomeUnknown", False) == (state == "parked")
     postern.log.wait_for("audit", outcome="wait_too_long", id=run.id)
     assert len(api.requests) == 4
 
@@ -176,6 +176,25 @@ def test_a_caller_does_not_wait_out_a_long_pause_of_the_whole_connection(api, po
     submit(postern).wait_for("parked")
     reply = postern.post("/api/b")
     assert (reply.fault, reply.attempts) == ("wait_too_long", 0)
+
+
+def test_a_caller_does_not_wait_for_ever_behind_an_order_key(api, postern, tmp_path):
+    postern.start(store=str(tmp_path / "store"), api={**WAIT, "retry": {"maxMs": 200}})
+    order = {"Postern-Order": "k"}
+    assert postern.post("/api/a", headers={**ASYNC, **order, "Postern-Not-Before": 3600}).status == 202
+    for headers, state in [(KEY, "queued"), ({}, "cancelled")]:
+        reply = postern.post("/api/b", headers={**order, **headers})
+        assert (reply.fault, Run(postern, reply.headers["Postern-Id"]).show()["state"]) == ("wait_too_long", state)
+    assert not api.requests
+
+
+def test_a_spent_pace_is_named_and_not_waited_out(api, postern, tmp_path):
+    postern.start(store=str(tmp_path / "store"), api={**WAIT, "pace": {"limit": 1, "ms": 100_000}})
+    assert postern.post("/api/a").status == 200
+    run = submit(postern)
+    eventually(lambda: run.show()["waitingFor"] == "pace" and run.show()["state"] == "queued")
+    reply = postern.post("/api/b")
+    assert reply.fault == "wait_too_long" and "(pace)" in reply.json()["detail"]
 
 
 def test_a_callers_own_time_limit_ends_its_wait(api, postern, tmp_path):

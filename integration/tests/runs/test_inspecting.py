@@ -224,3 +224,13 @@ def test_a_run_says_what_it_waits_for(api, issuer, postern, folder):
     postern.reload(connections=connections, functions={}, runs={"slots": 1}, **settings)
     assert (delayed.show()["waitingFor"], removed.show()["waitingFor"]) == ("function", "connection")
     check("/repeat/ok", "queued", "slot")
+
+
+def test_an_empty_filter_is_refused_and_does_not_stand_for_all_runs(api, postern, tmp_path):
+    postern.start(store=str(tmp_path / "store"))
+    run = submit(postern)
+    run.end()
+    for method, target in [("GET", "?idempotencyKey="), ("GET", "?order"), ("POST", "/replay?connection="),
+                           ("DELETE", "?state=done&connection="), ("DELETE", "?state=done&tenant=")]:
+        assert postern.request(method, f"/_runs{target}").fault == "bad_request", target
+    assert run.show()["state"] == "done"

@@ -53,7 +53,8 @@ bool runs_command_begin(struct invocation *command, struct usage usage, int argc
         return false;
     }
     if (command->operand && !is_run_id(command->operand)) {
-        usage_error(usage.command, "'%s' is not a run's id; 'postern runs list' shows them",
+        usage_error(usage.command,
+                    "'%s' is not a run's id; 'postern runs list' shows them, and finds one by --key",
                     command->operand);
         return false;
     }

@@ -104,7 +104,7 @@ static void on_stored(struct store_job *job)
         runs_accepted(accept->lane, accept->run.due_at);
     if (may_respond(intake->caller, job))
         respond(intake->caller, accept);
-    else if (accept->tethered && job->result != STORE_FAILED)
+    else if (accept->run.tethered && job->result != STORE_FAILED)
         await_abandon(accept->run.id);
     if (intake->body)
         body_free(intake->body);
@@ -137,6 +137,7 @@ static struct stored_run describe(struct caller *caller)
         .not_before = not_before,
         .due_at = not_before ? not_before : store_now(),
         .awaited = caller->awaited,
+        .tethered = await_tethers(caller),
         .method = route->method,
         .target = route->target,
         .headers = pack_headers(&caller->forwarded, &caller->arena),
@@ -157,7 +158,6 @@ void runs_route_accept(struct caller *caller)
     accept->key_is_callers = caller->key_is_callers;
     accept->safe = retry_is_safe(caller->route.policy, caller->route.method);
     accept->most_bytes = caller->pin->common->runs.max_bytes;
-    accept->tethered = await_tethers(caller);
     intake->caller = caller;
     caller_wait(caller, &forget_caller, &intake->caller);
     /* Its claim then follows it in the same transaction, which saves the caller a commit. But whose turn it

@@ -30,6 +30,7 @@ struct await {
     struct timer patience;
     bool is_out_of_patience;
     struct timer next_look;
+    mono_ms began_at;
     mono_ms failing_since; /* while the store cannot be read */
 
     enum {
@@ -123,8 +124,10 @@ static void leave_run(struct await *await)
     free_if_over(await);
 }
 
+/* The API may yet act on a run that goes on, so its caller must not take the fault for a no. */
 static struct fault with_fate(const struct await *await, struct fault fault)
 {
+    fault.outcome_unknown |= !await->tethered;
     fault.detail =
         arena_format(&await->caller->arena, "%.*s The run %s %s", SLICE_ARGS(fault.detail), await->id.text,
                      await->tethered ? "is cancelled, since it has no idempotency key of the caller's."
@@ -173,10 +176,24 @@ static struct fault too_long(struct caller *caller, struct hindrance hindrance)
 
 static struct fault timed_out(struct caller *caller)
 {
+    return fault_make(&caller->arena, FAULT_CALL_TIMEOUT,
+                      "No answer came within %" PRId64 " ms (Postern-Timeout-Ms).", caller->own.timeout_ms);
+}
+
+/* Nothing tells when these will end, and they may last for days. */
+static bool is_open_ended(enum run_wait wait)
+{
+    return wait == WAIT_FOR_ORDER || wait == WAIT_FOR_CONNECTION || wait == WAIT_FOR_FUNCTION ||
+           wait == WAIT_FOR_TENANT;
+}
+
+static struct fault waited_too_long(struct caller *caller, enum run_wait wait)
+{
     struct fault fault =
-        fault_make(&caller->arena, FAULT_CALL_TIMEOUT,
-                   "No answer came within %" PRId64 " ms (Postern-Timeout-Ms).", caller->own.timeout_ms);
-    fault.outcome_unknown = caller->key_is_callers;
+        fault_make(&caller->arena, FAULT_WAIT_TOO_LONG,
+                   "The call is still waiting (%s) after more than %" PRId64 " ms (retry.maxMs).",
+                   run_wait_name(wait), caller->route.policy->retry.max_ms);
+    fault.retry_in_ms = SECOND_MS;
     return fault;
 }
 
@@ -188,8 +205,11 @@ static void wait_unless_too_long(struct await *await)
     struct hindrance hindrance = hindrance_of(&await->seen);
     if (hindrance.least_ms > most_ms + 1) /* a park is rounded up */
         give_up(await, too_long(caller, hindrance));
+    else if (is_open_ended(hindrance.wait) && loop_now() - await->began_at > most_ms)
+        give_up(await, waited_too_long(caller, hindrance.wait));
     else
-        timer_start(&await->next_look, GREATER(most_ms, 5 * SECOND_MS), on_next_look);
+        timer_start(&await->next_look,
+                    GREATER(most_ms + 1, is_open_ended(hindrance.wait) ? 0 : 5 * SECOND_MS), on_next_look);
 }
 
 static void consider_unfinished(struct await *await, const struct stored_run *run)
@@ -319,10 +339,12 @@ void await_run(struct caller *caller, const struct stored_run *run, bool is_new)
     static const struct caller_events events = {.gone = on_gone};
     struct await *await = await_new(run->id, await_tethers(caller));
     await->caller = caller;
+    await->began_at = loop_now();
     caller->run = false; /* it has been accepted */
     LIST_INSERT_HEAD(&all, await, link);
     caller_wait(caller, &events, await);
-    await->waiter = (struct waiter){.id = uuid_slice(&await->id), .finished = on_changed, .done = on_done};
+    await->waiter = (struct waiter){
+        .id = uuid_slice(&await->id), .finished = on_changed, .done = on_done, .is_caller = true};
     waiter_start(&await->waiter);
     span_ms patience =
         caller->awaited == AWAITED_A_WHILE ? prefer_wait(&caller->headers) : caller->own.timeout_ms;

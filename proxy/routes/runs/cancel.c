@@ -3,7 +3,6 @@
 
 #include <stdlib.h>
 
-#include "policy/routing/query.h"
 #include "policy/value/memory.h"
 #include "proxy/routes/runs/common.h"
 #include "proxy/runs/changes.h"
@@ -57,12 +56,6 @@ void runs_route_cancel_many(struct caller *caller)
         refuse_with(
             caller, FAULT_BAD_REQUEST,
             "Runs are cancelled together only for one connection: give the parameter \"connection\".");
-        return;
-    }
-    if (!filter.tenant.length &&
-        query_get(target_query(caller->route.target), SLICE("tenant"), &filter.tenant, &caller->arena)) {
-        refuse_with(caller, FAULT_BAD_REQUEST,
-                    "The parameter \"tenant\" is empty. Leave it out to cancel the runs of all tenants.");
         return;
     }
     struct cancelling *cancelling = NEW(struct cancelling);

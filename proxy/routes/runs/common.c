@@ -78,6 +78,13 @@ bool may_respond(struct caller *caller, const struct store_job *job)
         fault_make(&caller->arena, FAULT_STORE_UNAVAILABLE, "The store failed: %s.", store_status()->error);
     fault.outcome_unknown = job->result == STORE_IN_DOUBT;
     fault.unsafe = caller->run && !retry_is_safe(caller->route.policy, caller->route.method);
+    /* An SDK shows only its last try's error, and an earlier try with this key may have become a run. */
+    if (caller->run && caller->awaited && caller->key_is_callers) {
+        fault.detail = ARENA_JOIN(&caller->arena, fault.detail,
+                                  SLICE(" Send the call again with the same idempotency key."));
+        fault.outcome_unknown = true;
+        fault.unsafe = false;
+    }
     refuse(caller, &fault);
     return false;
 }
@@ -154,8 +161,28 @@ bool read_tenant_id(struct caller *caller, const char *name, struct slice *id)
     return false;
 }
 
+/* An unset variable in a script must not widen a filter to all runs. Only a list takes an empty `connection`
+ * for any. */
+static bool check_filter_values(struct caller *caller)
+{
+    static const char *const names[] = {"connection", "tenant", "idempotencyKey", "order"};
+    struct slice query = target_query(caller->route.target);
+    bool is_list = slice_equals(caller->method, SLICE("GET"));
+    for (size_t i = is_list ? 1 : 0; i < COUNT_OF(names); i++) {
+        struct slice value = {0};
+        if (query_get(query, slice_of(names[i]), &value, &caller->arena) && !value.length) {
+            refuse_with(caller, FAULT_BAD_REQUEST,
+                        "The parameter \"%s\" is empty. Give it a value, or leave it out.", names[i]);
+            return false;
+        }
+    }
+    return true;
+}
+
 bool read_filter(struct caller *caller, struct run_filter *filter)
 {
+    if (!check_filter_values(caller))
+        return false;
     struct slice state = read_parameter(caller, "state");
     filter->by_state = state.length > 0;
     struct slice connection = read_parameter(caller, "connection");

@@ -124,7 +124,7 @@ static void insert_run(struct database *database, struct store_accept *accept)
         sql_if(run->not_before, sql_integer(run->not_before)),
         sql_text(run->on_end),
         sql_integer(run->awaited),
-        sql_if(accept->tethered, sql_integer(ledger_owner())),
+        sql_if(run->tethered, sql_integer(ledger_owner())),
 
         run_sealed(database, run, "order_key", run->order),
         sql_integer(run->order_line),

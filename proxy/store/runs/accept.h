@@ -35,7 +35,6 @@ struct store_accept {
     const struct body *body;
     bool key_is_callers;
     bool safe;
-    bool tethered; /* see cancel.h */
     int64_t most_bytes;
 
     enum acceptance acceptance;

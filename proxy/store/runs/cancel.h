@@ -16,8 +16,13 @@ struct store_cancelling {
 void store_cancel_many(struct store_cancelling *cancelling);
 
 /* A run is tethered to the process at which its caller waits, if that caller gave no key of its own. A caller
- * that loses its connection may send the call anew, so the run must not outlive that process.
+ * that loses its connection may send the call anew, so the run must not outlive that process. Only that
+ * process knows whether the caller is still there, so no other claims the run.
  *
- * For the store's thread: runs the statement that cancels such runs of processes that are gone. They are no
- * more than those had callers. Take them with ends_take(). */
+ * For SQL, with our own name as $1. Unlike an OR, coalesce() does not make the planner expect few such runs.
+ */
+#define NOT_TETHERED_ELSEWHERE "coalesce(tether = $1, TRUE)"
+
+/* For the store's thread: runs the statement that cancels the tethered runs of processes that are gone. They
+ * are no more than those had callers. Take them with ends_take(). */
 void cancel_untethered(struct database *database);

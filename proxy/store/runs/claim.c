@@ -5,6 +5,7 @@
 
 #include "policy/value/memory.h"
 #include "proxy/store/ledger.h"
+#include "proxy/store/runs/cancel.h"
 #include "proxy/store/store.h"
 
 static void take_lanes(struct database *database, struct store_job *job)
@@ -146,7 +147,8 @@ static void claim_in_postgres(struct database *database, struct store_claim *cla
         "SELECT due.number FROM json_array_elements($3{as_json}) AS wanted, LATERAL"
         " (SELECT number FROM json_each_text(wanted.value -> 1) AS draw, LATERAL"
         " (SELECT number, due_at FROM runs WHERE lane = draw.key AND due_at > CAST(draw.value AS BIGINT)"
-        " AND due_at <= $2" FIRST_DUE " {skip_locked}) AS offered" FIRST_DUE ") AS due" CLAIMED,
+        " AND due_at <= $2 AND " NOT_TETHERED_ELSEWHERE FIRST_DUE " {skip_locked}) AS offered" FIRST_DUE
+        ") AS due" CLAIMED,
         sql_integer(ledger_owner()), sql_integer(claim->now), sql_text(buffer_slice(&json)));
 #undef FIRST_DUE
     sql_take_later(database, take_claimed, &claim->job);

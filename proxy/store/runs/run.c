@@ -104,6 +104,7 @@ void run_take_history(struct database *database, struct stored_run *run, struct 
 void run_take_whole(struct database *database, struct stored_run *run, struct arena *arena)
 {
     run_take_history(database, run, arena);
+    run->tethered = sql_take(database).type != SQL_NULL;
     run->former_state = run_take_state(database);
     run->fence = sql_take_integer(database);
     run->began_at = sql_take_integer(database);

@@ -69,6 +69,7 @@ struct stored_run {
 
     /* What carrying it out needs besides. */
     int64_t tenant_number; /* for tenant_find(); 0 if it has no tenant, and -1 if that has been deleted */
+    bool tethered;         /* see cancel.h */
     enum run_state former_state;
     int64_t former_owner; /* only from ends_take() */
     int64_t fence;
@@ -86,8 +87,8 @@ struct stored_run {
     "order_place,"                                                                                         \
     " not_before, finished_at, on_end, method, target, asking, exposure, awaited, noted_wait, lane"
 #define RUN_HISTORY RUN_SUMMARY ", progress, first_claimed_at, former_due_at, replays"
-#define RUN_WHOLE                                                \
-    RUN_HISTORY ", former_state, fence, began_at, answer_bytes," \
+#define RUN_WHOLE                                                        \
+    RUN_HISTORY ", tether, former_state, fence, began_at, answer_bytes," \
                 " body_length, " OF_REQUEST("headers") ", " OF_REQUEST("body") ", " TENANT_NUMBER
 #define TENANT_NUMBER                                                                                        \
     "CASE WHEN tenant = '' THEN 0 ELSE (SELECT tenants.number FROM tenants WHERE name = runs.connection || " \
