@@ -119,8 +119,7 @@ static void write_order(struct buffer *json, const struct claim_order *order)
 #define CLAIM                                                                                           \
     "UPDATE runs SET former_state = state, state = " RUNNING ", former_due_at = due_at, due_at = NULL," \
     " owner = $1, fence = fence + 1, asking = safe * " EXPOSED_SAFELY                                   \
-    ", first_claimed_at = CASE WHEN fence = 0 THEN $2 ELSE first_claimed_at END WHERE number {among} "
-#define CLAIMED " {end} RETURNING lane, " RUN_WHOLE
+    ", first_claimed_at = CASE WHEN fence = 0 THEN $2 ELSE first_claimed_at END WHERE number "
 
 static void take_claimed(struct database *database, struct store_job *job)
 {
@@ -144,39 +143,54 @@ static void claim_in_postgres(struct database *database, struct store_claim *cla
 #define FIRST_DUE " ORDER BY due_at, number LIMIT CAST(wanted.value ->> 0 AS BIGINT)"
     SQL(database,
         CLAIM
-        "SELECT due.number FROM json_array_elements($3{as_json}) AS wanted, LATERAL"
+        "{among} SELECT due.number FROM json_array_elements($3{as_json}) AS wanted, LATERAL"
         " (SELECT number FROM json_each_text(wanted.value -> 1) AS draw, LATERAL"
         " (SELECT number, due_at FROM runs WHERE lane = draw.key AND due_at > CAST(draw.value AS BIGINT)"
         " AND due_at <= $2 AND " NOT_TETHERED_ELSEWHERE FIRST_DUE " {skip_locked}) AS offered" FIRST_DUE
-        ") AS due" CLAIMED,
+        ") AS due {end} RETURNING lane, " RUN_WHOLE,
         sql_integer(ledger_owner()), sql_integer(claim->now), sql_text(buffer_slice(&json)));
 #undef FIRST_DUE
     sql_take_later(database, take_claimed, &claim->job);
 }
 
-/* SQLite's LIMIT cannot differ from row to row, so one statement serves all the orders of one size. Returns
- * the next larger size, or 0. Slots are shared evenly, so there are few. */
-static int64_t claim_in_sqlite(struct database *database, struct store_claim *claim, int64_t size)
+struct offer {
+    store_ms due_at;
+    int64_t number;
+};
+
+static int compare_offers(const void *a, const void *b)
 {
-    SCOPED(buffer_release) struct buffer json = {0};
-    int64_t next = 0;
-    for (const struct claim_order *order = claim->orders; order < claim->orders + claim->order_count; order++)
-        if (order->count == size)
-            write_order(&json, order);
-        else if (order->count > size && (!next || order->count < next))
-            next = order->count;
-    if (!json.length)
-        return next;
-    buffer_append(&json, SLICE("]"));
-    SQL(database,
-        CLAIM "SELECT due.number FROM json_each($3) AS wanted CROSS JOIN runs AS due WHERE due.number IN"
-              " (SELECT offered.number FROM json_each(wanted.value -> 1) AS draw CROSS JOIN runs AS offered"
-              " WHERE offered.number IN (SELECT number FROM runs WHERE lane = draw.key AND due_at <= $2"
-              " ORDER BY due_at, number LIMIT $4) ORDER BY offered.due_at, offered.number LIMIT $4)" CLAIMED,
-        sql_integer(ledger_owner()), sql_integer(claim->now), sql_text(buffer_slice(&json)),
-        sql_integer(size));
-    sql_take_later(database, take_claimed, &claim->job);
-    return next;
+    const struct offer *first = a;
+    const struct offer *second = b;
+    if (first->due_at != second->due_at)
+        return first->due_at < second->due_at ? -1 : 1;
+    return (first->number > second->number) - (first->number < second->number);
+}
+
+/* Statements cost SQLite no round trip, but each IN and RETURNING costs it a temporary table. */
+static void claim_in_sqlite(struct database *database, struct store_claim *claim,
+                            const struct claim_order *order)
+{
+    struct offer *offers = memory_take(((size_t)order->count * order->lane_count + 1) * sizeof *offers);
+    size_t count = 0;
+    for (size_t i = 0; i < order->lane_count; i++) {
+        SQL(database,
+            "SELECT due_at, number FROM runs WHERE lane = $1 AND due_at <= $2 ORDER BY due_at, number LIMIT "
+            "$3",
+            sql_text(order->lanes[i].lane), sql_integer(claim->now), sql_integer(order->count));
+        for (; sql_next(database); count++) {
+            offers[count].due_at = sql_take_integer(database);
+            offers[count].number = sql_take_integer(database);
+        }
+    }
+    qsort(offers, count, sizeof *offers, compare_offers);
+    for (size_t i = 0; i < LESSER(count, (size_t)order->count); i++) {
+        struct sql_value number = sql_integer(offers[i].number);
+        SQL(database, CLAIM "= $3", sql_integer(ledger_owner()), sql_integer(claim->now), number);
+        SQL(database, "SELECT lane, " RUN_WHOLE " FROM runs WHERE number = $1", number);
+        sql_take_later(database, take_claimed, &claim->job);
+    }
+    free(offers);
 }
 
 /* If an order got fewer than it could, any that are still due are being claimed by another replica. */
@@ -213,8 +227,8 @@ static void fill_orders(struct database *database, struct store_job *job)
     if (store_is_shared())
         claim_in_postgres(database, claim);
     else
-        for (int64_t size = 1; size;)
-            size = claim_in_sqlite(database, claim, size);
+        for (size_t i = 0; i < claim->order_count; i++)
+            claim_in_sqlite(database, claim, &claim->orders[i]);
     find_heads(database, claim);
 }
 
