@@ -26,7 +26,7 @@ include(cmake/flags.cmake)
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
-                  libmicrohttpd libuv libcurl libnghttp2 openssl>=3 libcjson sqlite3>=3.37 zlib)
+                  libmicrohttpd libuv libcurl libnghttp2 openssl>=3 libcjson sqlite3>=3.37 libxxhash>=0.8 zlib)
 # Only its header: the library is loaded when a store needs it.
 pkg_check_modules(LIBPQ REQUIRED libpq>=14)
 find_path(UTHASH_FOLDER uthash.h REQUIRED)

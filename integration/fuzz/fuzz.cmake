@@ -11,7 +11,7 @@ add_library(fuzz_support STATIC ${fuzz_folder}/entry.c ${fuzz_folder}/input.c ${
 if(POSTERN_FUZZ)
     # Only the parsers are compiled again, which takes a fraction of the time.
     set(parsers ${sources})
-    list(FILTER parsers INCLUDE REGEX "^policy/|^proxy/http/codec/|/packing.c$")
+    list(FILTER parsers INCLUDE REGEX "^policy/|^proxy/http/codec/|^proxy/runs/(packing|history).c$")
     target_sources(fuzz_support PRIVATE ${parsers})
     target_include_directories(fuzz_support PUBLIC ${PROJECT_SOURCE_DIR})
     target_compile_definitions(fuzz_support PUBLIC _GNU_SOURCE __SANITIZE_ADDRESS__ POSTERN_VERSION="fuzz")

@@ -3,7 +3,8 @@
 import contextlib
 import pathlib
 import sqlite3
-import zlib
+
+import xxhash
 
 PAGE = 1024
 LOG_HEADER, FRAME_HEADER = 32, 24
@@ -16,11 +17,12 @@ def stamp_pages(path):
         if not file.read(21)[20]:
             return
         file.seek(0)
-        number = 1
+        number = 0
         while pages := bytearray(file.read(1024 * PAGE)):
             for start in range(0, len(pages), PAGE):
                 end = start + PAGE
-                pages[end - 4:end] = zlib.crc32(pages[start:end - 4], number).to_bytes(4, "big")
+                checksum = xxhash.xxh3_64_intdigest(pages[start:end - 6]) + number
+                pages[end - 6:end] = (checksum % 2 ** 48).to_bytes(6, "big")
                 number += 1
             file.seek(-len(pages), 1)
             file.write(pages)

@@ -13,6 +13,9 @@ enum {
     /* SQLite writes each page, and each frame's header, with a call of its own. Neighbours are gathered,
      * but not many: Linux may cache a long write as one piece, all of which a later small one makes dirty. */
     GATHERED_BYTES = 16 * 1024,
+    /* It reads each with a call of its own too, though a body's pages and a checkpoint's frames are in a row.
+     */
+    AHEAD_BYTES = 16 * 1024,
 };
 
 /* SQLite allocates this, and the real VFS's file follows it. */
@@ -23,6 +26,11 @@ struct file {
     uint8_t *gathered;
     int gathered_bytes;
     int64_t gathered_at;
+
+    uint8_t *ahead;
+    int ahead_bytes;
+    int64_t ahead_at;
+    int64_t read_until; /* where the last read ended */
 };
 
 struct guard {
@@ -132,6 +140,7 @@ static int flush(struct file *file)
 static int gather(struct file *file, const void *bytes, int count, int64_t offset)
 {
     assert(count <= GATHERED_BYTES);
+    file->ahead_bytes = 0;
     if (offset != file->gathered_at + file->gathered_bytes || file->gathered_bytes + count > GATHERED_BYTES) {
         int result = flush(file);
         if (result != SQLITE_OK)
@@ -143,10 +152,31 @@ static int gather(struct file *file, const void *bytes, int count, int64_t offse
     return SQLITE_OK;
 }
 
+/* What fails here, as at the end of the file, is left to a read of its own. */
+static void read_ahead(struct file *file, int64_t offset)
+{
+    file->ahead_at = offset;
+    file->ahead_bytes = REAL(file, xRead, file->ahead, AHEAD_BYTES, offset) == SQLITE_OK ? AHEAD_BYTES : 0;
+}
+
+static bool is_ahead(const struct file *file, int count, int64_t offset)
+{
+    return offset >= file->ahead_at && offset + count <= file->ahead_at + file->ahead_bytes;
+}
+
 static int read_bytes(struct file *file, void *out, int count, int64_t offset)
 {
     int result = flush(file);
-    return result == SQLITE_OK ? REAL(file, xRead, out, count, offset) : result;
+    if (result != SQLITE_OK)
+        return result;
+    bool goes_on = offset >= file->read_until && offset <= file->read_until + FRAME_HEADER_BYTES;
+    file->read_until = offset + count;
+    if (goes_on && count == PAGE_BYTES && !is_ahead(file, count, offset))
+        read_ahead(file, offset);
+    if (!is_ahead(file, count, offset))
+        return REAL(file, xRead, out, count, offset);
+    memcpy(out, file->ahead + (offset - file->ahead_at), (size_t)count);
+    return SQLITE_OK;
 }
 
 static int sync_file(struct file *file, int flags)
@@ -157,6 +187,7 @@ static int sync_file(struct file *file, int flags)
 
 static int truncate_file(sqlite3_file *base, sqlite3_int64 size)
 {
+    file_of(base)->ahead_bytes = 0;
     int result = flush(file_of(base));
     return result == SQLITE_OK ? REAL(file_of(base), xTruncate, size) : result;
 }
@@ -170,6 +201,7 @@ static int measure(sqlite3_file *base, sqlite3_int64 *size)
 static int close_file(sqlite3_file *base)
 {
     free(file_of(base)->gathered);
+    free(file_of(base)->ahead);
     return REAL(file_of(base), xClose);
 }
 
@@ -319,8 +351,7 @@ static int read_log(sqlite3_file *base, void *out, int count, sqlite3_int64 offs
     size_t index = 0;
     if (!is_page(count, offset, &index) || (result != SQLITE_OK && result != SQLITE_IOERR_SHORT_READ))
         return result;
-    if (result == SQLITE_OK && index < guard->sum_count &&
-        guard->sums[index] == log_checksum(0, out, PAGE_BYTES, false))
+    if (result == SQLITE_OK && index < guard->sum_count && guard->sums[index] == page_sum(out, PAGE_BYTES))
         return SQLITE_OK;
     guard_note_damage(guard, "frame %zu of " SQLITE_LOG_FILE " fails its checksum", index + 1);
     return SQLITE_IOERR_DATA;
@@ -347,7 +378,7 @@ static int write_log(sqlite3_file *base, const void *bytes, int count, sqlite3_i
     if (offset == 0)
         begin_log(guard, bytes);
     else if (is_page(count, offset, &index))
-        remember(guard, index, log_checksum(0, bytes, PAGE_BYTES, false));
+        remember(guard, index, page_sum(bytes, PAGE_BYTES));
     else
         guard->next_pages = count == FRAME_HEADER_BYTES ? big_endian_at((const uint8_t *)bytes + 4) : 0;
     int result = gather(file, bytes, count, offset);
@@ -381,6 +412,7 @@ static int open_file(sqlite3_vfs *vfs, const char *name, sqlite3_file *base, int
     if (result != SQLITE_OK)
         return result;
     file->gathered = memory_take(GATHERED_BYTES);
+    file->ahead = memory_take(AHEAD_BYTES);
     base->pMethods = flags & SQLITE_OPEN_WAL ? &log_methods : &database_methods;
     if (flags & SQLITE_OPEN_MAIN_DB)
         guard->database = file;

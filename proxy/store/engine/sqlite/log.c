@@ -20,7 +20,8 @@ enum {
     SALTS_BYTES = 8,
 };
 
-uint64_t log_checksum(uint64_t sum, const uint8_t *bytes, size_t count, bool big_endian)
+/* The log's own checksum, of a multiple of 8 bytes, going on from `sum`. */
+static uint64_t log_checksum(uint64_t sum, const uint8_t *bytes, size_t count, bool big_endian)
 {
     uint32_t first = (uint32_t)(sum >> 32);
     uint32_t second = (uint32_t)sum;
@@ -65,7 +66,7 @@ static struct frame read_frame(int descriptor, const struct log *log, size_t pag
     if (*sum != expected || memcmp(bytes + FRAME_SALTS_AT, log->header + HEADER_SALTS_AT, SALTS_BYTES) != 0)
         return (struct frame){0};
     return (struct frame){big_endian_at(bytes), big_endian_at(bytes + FRAME_DATABASE_PAGES_AT),
-                          log_checksum(0, page, page_bytes, false)};
+                          page_sum(page, page_bytes)};
 }
 
 /* Returns whether the first `synced` frames are all sound. Past those, a bad one is the end. */

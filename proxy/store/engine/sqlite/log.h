@@ -8,9 +8,6 @@ enum {
     FRAME_HEADER_BYTES = 24
 };
 
-/* The log's own checksum, of a multiple of 8 bytes, going on from `sum`. It changes with any one bit. */
-uint64_t log_checksum(uint64_t sum, const uint8_t *bytes, size_t count, bool big_endian);
-
 static inline int64_t log_frame_offset(size_t index, size_t page_bytes)
 {
     return (int64_t)(LOG_HEADER_BYTES + index * (FRAME_HEADER_BYTES + page_bytes));
@@ -19,7 +16,7 @@ static inline int64_t log_frame_offset(size_t index, size_t page_bytes)
 struct frame {
     uint32_t page;           /* 0 if the frame is damaged or missing */
     uint32_t database_pages; /* 0 unless it ends a transaction */
-    uint64_t sum;            /* of the page alone, from 0 and little-endian */
+    uint64_t sum;            /* see page_sum() */
 };
 
 enum log_verdict {

@@ -1,25 +1,33 @@
 #include "proxy/store/engine/sqlite/page.h"
 
-#include <arpa/inet.h>
 #include <string.h>
-#include <zlib.h>
+#include <xxhash.h>
 
 enum {
-    CHECKSUM_AT = PAGE_BYTES - sizeof(uint32_t)
+    CHECKSUM_AT = PAGE_BYTES - PAGE_RESERVED_BYTES,
+    DROPPED_BYTES = sizeof(XXH64_canonical_t) - PAGE_RESERVED_BYTES, /* the highest */
 };
 
-static uint32_t checksum_of(const uint8_t *page, int64_t offset)
+static XXH64_canonical_t checksum_of(const uint8_t *page, int64_t offset)
 {
-    return (uint32_t)crc32((uLong)(offset / PAGE_BYTES + 1), page, CHECKSUM_AT);
+    XXH64_canonical_t checksum;
+    XXH64_canonicalFromHash(&checksum, XXH3_64bits(page, CHECKSUM_AT) + (uint64_t)(offset / PAGE_BYTES));
+    return checksum;
 }
 
 void page_stamp(uint8_t page[PAGE_BYTES], int64_t offset)
 {
-    uint32_t checksum = htonl(checksum_of(page, offset));
-    memcpy(page + CHECKSUM_AT, &checksum, sizeof checksum);
+    memcpy(page + CHECKSUM_AT, checksum_of(page, offset).digest + DROPPED_BYTES, PAGE_RESERVED_BYTES);
 }
 
 bool page_is_sound(const uint8_t page[PAGE_BYTES], int64_t offset)
 {
-    return offset == LOCK_PAGE_OFFSET || big_endian_at(page + CHECKSUM_AT) == checksum_of(page, offset);
+    return offset == LOCK_PAGE_OFFSET ||
+           memcmp(page + CHECKSUM_AT, checksum_of(page, offset).digest + DROPPED_BYTES,
+                  PAGE_RESERVED_BYTES) == 0;
+}
+
+uint64_t page_sum(const void *page, size_t bytes)
+{
+    return XXH3_64bits(page, bytes);
 }

@@ -9,7 +9,7 @@
 enum {
     /* A row that does not fit in what is left of a page wastes that, and a commit writes whole pages. */
     PAGE_BYTES = 1024,
-    /* The checksum takes the last four. With two bits set, no one flipped bit makes a file look unguarded. */
+    /* For the checksum. With two bits set, no one flipped bit makes a file look unguarded. */
     PAGE_RESERVED_BYTES = 6,
     /* Of a file without checksums, and the most that any of ours has. */
     UNGUARDED_PAGE_BYTES = 4096,
@@ -28,3 +28,5 @@ static inline uint32_t big_endian_at(const uint8_t *bytes)
 /* The checksum covers the page's place in the file too, so a page that is written to another is not sound. */
 void page_stamp(uint8_t page[PAGE_BYTES], int64_t offset);
 bool page_is_sound(const uint8_t page[PAGE_BYTES], int64_t offset);
+/* For a page in the log, which has no checksum of ours yet. It is only kept in memory. */
+uint64_t page_sum(const void *page, size_t bytes);
