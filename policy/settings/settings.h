@@ -172,7 +172,8 @@ struct auth_settings {
     struct credential username;
     struct credential password;
 
-    struct url token_url;
+    struct url token_url;             /* where tokens are fetched, whatever the setting is called */
+    struct credential identity_token; /* the platform's proof of who we are, read afresh for each request */
     struct slice client_id;
     struct credential client_secret;
     struct slice scope;
@@ -186,6 +187,12 @@ struct auth_settings {
 
     int64_t revision; /* of a tenant's values: a token that was fetched under another is not used */
 };
+
+/* The type decides too, since a pattern has no URL if its tenants supply it. */
+static inline bool auth_fetches_token(const struct auth_settings *auth)
+{
+    return auth->type == AUTH_OAUTH2 || auth->token_url.host.length > 0;
+}
 
 /* The contents of the files, in PEM. */
 struct tls_settings {

@@ -21,7 +21,10 @@ static const size_t texts[] = {
     TEXT_AT(scope),
     TEXT_AT(key_id),
     TEXT_AT(claims),
+    /* From here on they are spelled only if set, so that replicas of two releases spell a client alike. */
+    TEXT_AT(identity_token.file),
 };
+#define ALWAYS_SPELLED 20
 
 static struct slice *text_at(const struct auth_settings *auth, size_t offset)
 {
@@ -33,12 +36,19 @@ struct auth_settings client_copy(const struct auth_settings *auth, struct arena 
     struct auth_settings copy = *auth;
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         *text_at(&copy, texts[i]) = arena_copy(arena, *text_at(auth, texts[i]));
+    copy.identity_token.value.revealed = arena_copy(arena, auth->identity_token.value.revealed);
     copy.header = arena_copy(arena, auth->header);
     copy.prefix = arena_copy(arena, auth->prefix);
     copy.params = (struct headers){0};
     HEADERS_FOREACH (param, &auth->params)
         headers_add_copy(&copy.params, arena, param->name, param->value);
     return copy;
+}
+
+/* What a file holds rotates, and says the same. */
+static struct slice fixed_identity(const struct auth_settings *auth)
+{
+    return auth->identity_token.file.length ? (struct slice){0} : auth->identity_token.value.revealed;
 }
 
 static bool same_params(const struct headers *a, const struct headers *b)
@@ -59,8 +69,8 @@ bool client_equals(const struct auth_settings *a, const struct auth_settings *b)
             return false;
     return a->type == b->type && a->client_auth == b->client_auth && a->grant == b->grant &&
            a->revision == b->revision && url_same_origin(&a->token_url, &b->token_url) &&
-           same_params(&a->params, &b->params) && slice_equals(a->header, b->header) &&
-           slice_equals(a->prefix, b->prefix);
+           slice_equals(fixed_identity(a), fixed_identity(b)) && same_params(&a->params, &b->params) &&
+           slice_equals(a->header, b->header) && slice_equals(a->prefix, b->prefix);
 }
 
 struct uuid client_at_issuer(const struct auth_settings *auth)
@@ -84,7 +94,10 @@ struct secret client_spelled(const struct auth_settings *auth, struct arena *are
     if (auth->revision)
         buffer_format(&out, "%" PRId64 " ", auth->revision);
     for (size_t i = 0; i < COUNT_OF(texts); i++)
-        spell_text(&out, *text_at(auth, texts[i]));
+        if (i < ALWAYS_SPELLED || text_at(auth, texts[i])->length)
+            spell_text(&out, *text_at(auth, texts[i]));
+    if (fixed_identity(auth).length)
+        spell_text(&out, fixed_identity(auth));
     HEADERS_FOREACH (param, &auth->params) {
         spell_text(&out, param->name);
         spell_text(&out, param->value);

@@ -9,3 +9,8 @@ struct secret {
 
 /* Takes the same time wherever the two differ. */
 bool secret_matches(struct secret secret, struct slice guess);
+
+struct secrets {
+    const struct secret *items;
+    size_t count;
+};

@@ -90,7 +90,7 @@ static void write_pause(const struct family *family, const struct connection *co
 
 static void write_token_fetches(const struct family *family, const struct connection *connection)
 {
-    if (connection->settings->auth.type != AUTH_OAUTH2)
+    if (!auth_fetches_token(&connection->settings->auth))
         return;
     family_sample(family, LABEL("result", SLICE("ok")), connection->state->counters->tokens_fetched);
     family_sample(family, LABEL("result", SLICE("failed")), connection->state->counters->tokens_failed);

@@ -122,7 +122,7 @@ static struct slice take_token(struct credentials *credentials, const struct fet
     if (result->problem.length)
         return result->problem;
     if (result->life.renew_at <= loop_now())
-        return SLICE("The issuer's token had expired by the time it arrived; see its expires_in.");
+        return SLICE("The issuer's token had expired by the time it arrived.");
     SCOPED(arena_release_secret) struct arena scratch = {0};
     hold(credentials, authorization_bearer(&credentials->settings->auth, result->access_token, &scratch),
          result->life.renew_at);
@@ -187,7 +187,7 @@ static void on_held_back(struct deferred *deferred)
 void credentials_fetch(struct credentials *credentials, const struct policy *policy,
                        struct credentials_waiter *waiter)
 {
-    assert(credentials->settings->auth.type == AUTH_OAUTH2);
+    assert(auth_fetches_token(&credentials->settings->auth));
     if (!join_round(credentials, waiter))
         return;
     if (brakes_request_wait(&credentials->brakes, loop_now()))
@@ -219,7 +219,7 @@ void credentials_tried(struct credentials *credentials, uint64_t serial, int sta
 
 void credentials_drop(struct credentials *credentials, uint64_t serial)
 {
-    if (serial != credentials->serial || credentials->settings->auth.type != AUTH_OAUTH2 ||
+    if (serial != credentials->serial || !auth_fetches_token(&credentials->settings->auth) ||
         credentials_renewal_wait(credentials))
         return;
     brakes_note_drop(&credentials->brakes, loop_now());
@@ -232,7 +232,7 @@ enum rejection credentials_rejected(struct credentials *credentials, uint64_t se
     credentials_drop(credentials, serial);
     if (serial != credentials->serial)
         return REJECTION_RESEND;
-    if (credentials->settings->auth.type == AUTH_OAUTH2)
+    if (auth_fetches_token(&credentials->settings->auth))
         return REJECTION_LATER;
     if (!reread_applies(&credentials->settings->auth))
         return REJECTION_FINAL;
@@ -244,7 +244,7 @@ enum rejection credentials_rejected(struct credentials *credentials, uint64_t se
 /* NULL unless tokens are fetched. */
 static struct origin *issuer_origin(const struct connection_settings *settings)
 {
-    if (settings->auth.type != AUTH_OAUTH2)
+    if (!auth_fetches_token(&settings->auth))
         return NULL;
     return origin_get(&(struct origin_settings){
         .url = &settings->auth.token_url,
@@ -282,7 +282,7 @@ static struct credentials *make(const struct connection_settings *settings, stru
 
 void credentials_restore(struct credentials *credentials)
 {
-    if (credentials->settings->auth.type != AUTH_OAUTH2)
+    if (!auth_fetches_token(&credentials->settings->auth))
         hold_fixed(credentials, &credentials->settings->auth);
 }
 

@@ -32,6 +32,7 @@ static void read_all(uv_work_t *work)
 {
     struct reread *reread = OWNER_OF(work, struct reread, work);
     read_one(&reread->auth.token, text_without_space, &reread->arena);
+    read_one(&reread->auth.identity_token, text_without_space, &reread->arena);
     read_one(&reread->auth.username, text_without_space, &reread->arena);
     read_one(&reread->auth.password, text_without_line_ends, &reread->arena);
 }

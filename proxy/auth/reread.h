@@ -1,8 +1,9 @@
-/* Reads the files of `bearer` or `basic` settings again, off the loop. */
+/* Reads the files of credentials again, off the loop. */
 #pragma once
 
 #include "policy/settings/settings.h"
 
+/* Whether a fixed credential comes from a file. */
 bool reread_applies(const struct auth_settings *auth);
 
 /* Copies `auth`. `done` always fires, on a later turn, with the settings as the files have them now, valid

@@ -3,83 +3,28 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "certs/jwt.h"
-#include "policy/token/form.h"
 #include "policy/value/instant.h"
 #include "policy/value/memory.h"
 #include "proxy/ask/ask.h"
-#include "proxy/io/random.h"
+#include "proxy/auth/reread.h"
+#include "proxy/auth/token_source.h"
 
 #define ISSUER_HEAD_BYTES (64 * KIB)
 
 struct token_request {
-    const struct auth_settings *auth;
+    struct issuer issuer;
+    struct token_timeouts timeouts;
     struct arena arena;
-    struct token_proofs proofs;
-    struct token_form form;
+    struct token_inputs inputs;
+    struct secrets known;
     struct body *body;
-    span_ms silence_ms;
+    bool is_reading; /* the identity token's file, which cannot be cancelled */
     struct ask *ask; /* NULL once it has settled */
     struct token_result result;
 
-    const struct token_request_events *events;
+    const struct token_request_events *events; /* NULL if it was freed while reading */
     void *owner;
 };
-
-/* Empty if the key cannot sign, which the issuer will then refuse. The settings' check rules that out. */
-static struct secret make_assertion(struct token_request *request, enum assertion_use use)
-{
-    const struct auth_settings *auth = request->auth;
-    struct uuid id = random_key();
-    struct slice claims = assertion_claims(auth, use, wall_now(), uuid_slice(&id), &request->arena);
-    return jwt_sign(auth->private_key.value, auth->key_id, claims, &request->arena);
-}
-
-static void make_form(struct token_request *request, struct secret refresh_token)
-{
-    struct token_proofs *proofs = &request->proofs;
-    proofs->refresh_token.revealed = arena_copy(&request->arena, refresh_token.revealed);
-    if (request->auth->grant == GRANT_JWT_BEARER)
-        proofs->grant_assertion = make_assertion(request, ASSERTION_FOR_GRANT);
-    if (request->auth->client_auth == CLIENT_AUTH_PRIVATE_KEY_JWT)
-        proofs->client_assertion = make_assertion(request, ASSERTION_FOR_CLIENT);
-    request->form = token_form(request->auth, proofs, &request->arena);
-
-    struct buffer bytes = {0};
-    buffer_append(&bytes, request->form.body.revealed);
-    request->body = body_from_buffer(&own_account, &bytes);
-}
-
-static struct headers make_headers(struct token_request *request)
-{
-    struct arena *arena = &request->arena;
-    struct headers headers = {0};
-    headers_add(&headers, arena, SLICE("Content-Type"), SLICE("application/x-www-form-urlencoded"));
-    /* Some issuers answer with a form unless they are asked for JSON. */
-    headers_add(&headers, arena, SLICE("Accept"), SLICE("application/json"));
-    headers_add(&headers, arena, SLICE("Accept-Encoding"), SLICE("identity"));
-    headers_add(&headers, arena, SLICE("User-Agent"), SLICE("postern/" POSTERN_VERSION));
-    if (request->form.authorization.revealed.length)
-        headers_add(&headers, arena, SLICE("Authorization"), request->form.authorization.revealed);
-    return headers;
-}
-
-static struct token_reply read_reply(struct token_request *request)
-{
-    const struct auth_settings *auth = request->auth;
-    const struct secret sent[] = {
-        auth->client_secret.value,     auth->refresh_token.value,       request->form.authorization,
-        request->proofs.refresh_token, request->proofs.grant_assertion, request->proofs.client_assertion,
-        {auth->token_url.query},
-    };
-    size_t count = COUNT_OF(sent);
-    struct secret *secrets = ARENA_NEW(&request->arena, struct secret, count + auth->params.count);
-    memcpy(secrets, sent, sizeof sent);
-    HEADERS_FOREACH (param, &auth->params)
-        secrets[count++].revealed = param->value;
-    return token_reply_read(request->ask->outcome.status, buffer_slice(&request->ask->body), secrets, count,
-                            &request->arena);
-}
 
 static void drop_ask(struct token_request *request)
 {
@@ -109,10 +54,10 @@ static struct slice describe_fault(struct token_request *request)
 {
     const struct ask *ask = request->ask;
     /* The ask's own words would blame timeoutMs. */
-    struct slice cause =
-        ask->outcome.fault == FAULT_READ_TIMEOUT
-            ? arena_format(&request->arena, "The issuer was silent for %" PRId64 " ms.", request->silence_ms)
-            : ask->detail;
+    struct slice cause = ask->outcome.fault == FAULT_READ_TIMEOUT
+                             ? arena_format(&request->arena, "The issuer was silent for %" PRId64 " ms.",
+                                            request->timeouts.silence_ms)
+                             : ask->detail;
     return arena_format(&request->arena, "The token request met %s: %.*s",
                         fault_kind(ask->outcome.fault)->code, SLICE_ARGS(cause));
 }
@@ -126,32 +71,71 @@ static void on_settled(void *owner)
     if (result->met.fault)
         result->reply.problem = describe_fault(request);
     else
-        result->reply = read_reply(request);
+        result->reply = token_source_of(request->issuer.auth)
+                            ->read(request->issuer.auth, result->met.status,
+                                   buffer_slice(&request->ask->body), request->known, &request->arena);
     drop_ask(request);
     request->events->done(request->owner, result);
+}
+
+static void add_unless_given(struct headers *headers, struct arena *arena, struct slice name,
+                             struct slice value)
+{
+    if (!headers_find(headers, name))
+        headers_add(headers, arena, name, value);
+}
+
+static void send_request(struct token_request *request, struct secret identity_token)
+{
+    static const struct ask_events ask_events = {.sending = on_sending, .settled = on_settled};
+    const struct auth_settings *auth = request->issuer.auth;
+    struct arena *arena = &request->arena;
+    request->inputs.identity_token.revealed = arena_copy(arena, identity_token.revealed);
+    struct token_message message = token_source_of(auth)->compose(auth, &request->inputs, arena);
+    add_unless_given(&message.headers, arena, SLICE("Accept-Encoding"), SLICE("identity"));
+    add_unless_given(&message.headers, arena, SLICE("User-Agent"), SLICE("postern/" POSTERN_VERSION));
+    request->known = message.known;
+    struct buffer bytes = {0};
+    buffer_append(&bytes, message.body.revealed);
+    request->body = body_from_buffer(&own_account, &bytes);
+
+    request->ask = ask_new(&own_account, &ask_events, request);
+    request->ask->request = (struct upstream_request){
+        .origin = request->issuer.origin,
+        .method = message.method,
+        .target = url_target(&auth->token_url, arena),
+        .headers = message.headers,
+        .body = request->body,
+        .declares_length = message.body.revealed.length || !slice_equals(message.method, SLICE("GET")),
+        .connect_timeout_ms = request->timeouts.connect_ms,
+        .head_bytes = ISSUER_HEAD_BYTES,
+    };
+    ask_send(request->ask, request->timeouts.silence_ms, TOKEN_REPLY_BYTES);
+}
+
+static void on_reread(void *owner, const struct auth_settings *auth)
+{
+    struct token_request *request = owner;
+    request->is_reading = false;
+    if (request->events)
+        send_request(request, auth->identity_token.value);
+    else
+        token_request_free(request);
 }
 
 struct token_request *token_request_start(const struct issuer *issuer, struct token_timeouts timeouts,
                                           struct secret refresh_token,
                                           const struct token_request_events *events, void *owner)
 {
-    static const struct ask_events ask_events = {.sending = on_sending, .settled = on_settled};
     struct token_request *request = NEW(struct token_request);
-    *request = (struct token_request){
-        .auth = issuer->auth, .silence_ms = timeouts.silence_ms, .events = events, .owner = owner};
-    make_form(request, refresh_token);
-    request->ask = ask_new(&own_account, &ask_events, request);
-    request->ask->request = (struct upstream_request){
-        .origin = issuer->origin,
-        .method = SLICE("POST"),
-        .target = url_target(&issuer->auth->token_url, &request->arena),
-        .headers = make_headers(request),
-        .body = request->body,
-        .declares_length = true,
-        .connect_timeout_ms = timeouts.connect_ms,
-        .head_bytes = ISSUER_HEAD_BYTES,
-    };
-    ask_send(request->ask, timeouts.silence_ms, TOKEN_REPLY_BYTES);
+    *request =
+        (struct token_request){.issuer = *issuer, .timeouts = timeouts, .events = events, .owner = owner};
+    request->inputs.refresh_token.revealed = arena_copy(&request->arena, refresh_token.revealed);
+    request->is_reading = issuer->auth->identity_token.file.length > 0;
+    if (request->is_reading)
+        reread_start(issuer->auth, on_reread, request);
+    else
+        send_request(request, issuer->auth->identity_token.value);
     return request;
 }
 
@@ -159,9 +143,12 @@ void token_request_free(struct token_request *request)
 {
     if (!request)
         return;
+    request->events = NULL;
+    if (request->is_reading)
+        return;
     drop_ask(request);
     struct slice sent = {0};
-    if (body_in_memory(request->body, &sent))
+    if (request->body && body_in_memory(request->body, &sent) && sent.length)
         explicit_bzero((char *)sent.data, sent.length);
     body_free(request->body);
     arena_release_secret(&request->arena);

@@ -1,0 +1,62 @@
+#include "proxy/auth/token_source.h"
+
+#include "certs/jwt.h"
+#include "policy/token/form.h"
+#include "proxy/io/loop.h"
+#include "proxy/io/random.h"
+
+/* Empty if the key cannot sign, which the issuer will then refuse. The settings' check rules that out. */
+static struct secret make_assertion(const struct auth_settings *auth, enum assertion_use use,
+                                    struct arena *arena)
+{
+    struct uuid id = random_key();
+    struct slice claims = assertion_claims(auth, use, wall_now(), uuid_slice(&id), arena);
+    return jwt_sign(auth->private_key.value, auth->key_id, claims, arena);
+}
+
+static struct token_message compose_oauth2(const struct auth_settings *auth,
+                                           const struct token_inputs *inputs, struct arena *arena)
+{
+    struct token_proofs proofs = {.refresh_token = inputs->refresh_token};
+    if (auth->grant == GRANT_JWT_BEARER)
+        proofs.grant_assertion = make_assertion(auth, ASSERTION_FOR_GRANT, arena);
+    if (auth->client_auth == CLIENT_AUTH_PRIVATE_KEY_JWT)
+        proofs.client_assertion = make_assertion(auth, ASSERTION_FOR_CLIENT, arena);
+    struct token_form form = token_form(auth, &proofs, arena);
+
+    struct token_message message = {.method = SLICE("POST"), .body = form.body};
+    headers_add(&message.headers, arena, SLICE("Content-Type"), SLICE("application/x-www-form-urlencoded"));
+    /* Some issuers answer with a form unless they are asked for JSON. */
+    headers_add(&message.headers, arena, SLICE("Accept"), SLICE("application/json"));
+    if (form.authorization.revealed.length)
+        headers_add(&message.headers, arena, SLICE("Authorization"), form.authorization.revealed);
+
+    const struct secret sent[] = {
+        auth->client_secret.value, auth->refresh_token.value, form.authorization,      proofs.refresh_token,
+        proofs.grant_assertion,    proofs.client_assertion,   {auth->token_url.query},
+    };
+    size_t count = COUNT_OF(sent);
+    struct secret *secrets = ARENA_NEW(arena, struct secret, count + auth->params.count);
+    memcpy(secrets, sent, sizeof sent);
+    HEADERS_FOREACH (param, &auth->params)
+        secrets[count++].revealed = param->value;
+    message.known = (struct secrets){secrets, count};
+    return message;
+}
+
+static struct token_reply read_oauth2(const struct auth_settings *auth, int status, struct slice body,
+                                      struct secrets known, struct arena *arena)
+{
+    (void)auth;
+    return token_reply_read(status, body, known.items, known.count, arena);
+}
+
+static const struct token_source sources[] = {
+    [AUTH_OAUTH2] = {compose_oauth2, read_oauth2},
+};
+
+const struct token_source *token_source_of(const struct auth_settings *auth)
+{
+    assert(auth->type < COUNT_OF(sources) && sources[auth->type].compose);
+    return &sources[auth->type];
+}
