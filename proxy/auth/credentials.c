@@ -116,13 +116,16 @@ static void end_round(struct credentials *credentials, const struct credentials_
     free_if_unused(credentials);
 }
 
+#define EXPIRED "The issuer's token had expired by the time it arrived"
+
 /* Returns why there is no token to use, or nothing. */
 static struct slice take_token(struct credentials *credentials, const struct fetch_result *result)
 {
     if (result->problem.length)
         return result->problem;
     if (result->life.renew_at <= loop_now())
-        return SLICE("The issuer's token had expired by the time it arrived.");
+        return credentials->settings->auth.type == AUTH_OAUTH2 ? SLICE(EXPIRED "; see its expires_in.")
+                                                               : SLICE(EXPIRED ".");
     SCOPED(arena_release_secret) struct arena scratch = {0};
     hold(credentials, authorization_bearer(&credentials->settings->auth, result->access_token, &scratch),
          result->life.renew_at);
