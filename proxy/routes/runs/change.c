@@ -23,7 +23,7 @@ static const char *what_is_allowed(const struct store_change *stored)
         return "a finished run can be deleted";
     if (stored->run.state == RUN_DONE && stored->run.pages)
         return "a walk that has failed can be replayed, since its rows would change under their readers";
-    return "a failed run can be replayed, or with done=true one that is done";
+    return "a failed run can be replayed, or with done=true (--done) one that is done";
 }
 
 static void respond(struct caller *caller, const struct store_change *stored)
