@@ -153,7 +153,8 @@ def test_audit_without_a_store_says_that_it_needs_one(api, postern):
 def test_what_comes_back_cannot_command_the_terminal(api, flags):
     text = "\x1b]0;title\x07\x9b2J\u202e\n"
     api.always(answer(body=json.dumps({"outcome": text, "path": text, "connections": [{"name": text}],
-                                       "runs": [{"id": text}], "state": text}, ensure_ascii=False).encode()))
+                                       "runs": [{"id": text}], "state": text, "asks": [{"fault": text, "body": text}]},
+                                      ensure_ascii=False).encode()))
     for command in "status --admin", "audit --listen", "runs list --listen", "runs show 1 --listen":
         with Terminal(*command.split(), api.address, *flags) as terminal:
             assert terminal.finish() == 0
