@@ -8,6 +8,11 @@ static bool status_leaves_doubt(int status, enum answer_fate fate)
     return status >= 500 || fate == ANSWER_LOST || (fate == ANSWER_UNEXPECTED && took_effect);
 }
 
+bool method_only_fetches(struct slice method)
+{
+    return slice_equals(method, SLICE("GET")) || slice_equals(method, SLICE("HEAD"));
+}
+
 bool may_have_acted(const struct outcome *outcome, enum answer_fate fate)
 {
     if (outcome->fault || !outcome->status)

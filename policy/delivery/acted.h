@@ -15,6 +15,9 @@ enum answer_fate {
     ANSWER_LOST,       /* it was to be the call's answer, but nobody will get it */
 };
 
+/* Whether it does no harm for two APIs to act on a call with this method. */
+bool method_only_fetches(struct slice method);
+
 /* For one ask. `fate` does not matter if it has no answer, or none yet. */
 bool may_have_acted(const struct outcome *outcome, enum answer_fate fate);
 

@@ -37,4 +37,5 @@ struct ask_record {
     int status; /* the API's own */
     enum fault_code fault;
     int treated_as;
+    struct slice connection; /* empty unless the call has a `fallback` */
 };

@@ -10,7 +10,8 @@
     ROW(CONNECTION_LOST, "connection_lost")                                               \
     ROW(SILENCE, "silence")                                                               \
     ROW(TOKEN, "token") /* the issuer failed in a way that may pass */                    \
-    ROW(UNAUTHORIZED, "unauthorized")
+    ROW(UNAUTHORIZED, "unauthorized")                                                     \
+    ROW(FALLBACK, "fallback") /* it went on to another connection */
 
 enum repeat_reason {
 #define AS_CONSTANT(name, text) REPEAT_##name,
@@ -18,5 +19,5 @@ enum repeat_reason {
 #undef AS_CONSTANT
 };
 enum {
-    REPEAT_REASON_COUNT = REPEAT_UNAUTHORIZED + 1
+    REPEAT_REASON_COUNT = REPEAT_FALLBACK + 1
 };

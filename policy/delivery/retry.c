@@ -184,3 +184,39 @@ struct verdict retry_decide(const struct retry_context *context, struct retry_st
         return repeat(context, state, last, verdict);
     return mendable ? end_round(context, state, last, verdict) : (struct verdict){.action = VERDICT_ACCEPT};
 }
+
+/* ---- Falling back ---- */
+
+bool retry_may_leave_doubt(const struct policy *home, struct slice method, bool safe, span_ms key_age_ms)
+{
+    return method_only_fetches(method) ||
+           (home->fallback_after_send && safe && retry_is_still_safe(home, method, key_age_ms));
+}
+
+/* A call's own window is a brake on its callers, which a second API must not release. */
+static bool is_connections_trouble(const struct impasse *impasse)
+{
+    enum fault_code refusal = impasse->refusal;
+    return refusal == FAULT_CIRCUIT_OPEN || refusal == FAULT_WAIT_TOO_LONG || refusal == FAULT_TOKEN_FAILED ||
+           (refusal == FAULT_WINDOW_FULL && impasse->is_away);
+}
+
+/* A fault that is never repeated, such as silence, has run out of repeats at once. */
+static bool has_run_out(const struct impasse *impasse)
+{
+    const struct outcome *last = &impasse->last;
+    enum verdict_action action = impasse->verdict.action;
+    if (action == VERDICT_REPEAT || last->told_not_to_repeat || retry_is_forbidden(impasse->policy, last))
+        return false;
+    return last->fault || action != VERDICT_ACCEPT;
+}
+
+bool retry_falls_back(const struct impasse *impasse)
+{
+    if (impasse->is_overdue || impasse->verdict.key_in_use)
+        return false;
+    if (impasse->is_doubted &&
+        !retry_may_leave_doubt(impasse->home, impasse->method, impasse->safe, impasse->key_age_ms))
+        return false;
+    return impasse->refusal ? is_connections_trouble(impasse) : has_run_out(impasse);
+}

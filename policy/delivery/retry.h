@@ -56,3 +56,24 @@ bool retry_needs_jitter(const struct retry_context *context, const struct outcom
 /* Decides, and charges `state` for what it decided. */
 struct verdict retry_decide(const struct retry_context *context, struct retry_state *state,
                             const struct outcome *last);
+
+/* A call that can get no further with the connection that it is at. */
+struct impasse {
+    const struct policy *home;   /* whose `fallback` is being followed */
+    const struct policy *policy; /* of that connection */
+    struct slice method;
+    bool safe; /* to repeat, by `policy` */
+    span_ms key_age_ms;
+    bool is_away;            /* that connection is itself a fallback */
+    bool is_doubted;         /* an API may have acted on an ask of the call, in any round */
+    bool is_overdue;         /* its total time is up */
+    enum fault_code refusal; /* Postern's own; or FAULT_NONE, and these two say what it last met: */
+    struct outcome last;
+    struct verdict verdict;
+};
+
+/* Whether a call may go to a second API when one may have acted on it. The second has never seen its key, so
+ * `idempotent` is not enough. `safe` is by the policy of the one that may have. */
+bool retry_may_leave_doubt(const struct policy *home, struct slice method, bool safe, span_ms key_age_ms);
+/* Whether it goes on to the next connection of the list, if there is one. */
+bool retry_falls_back(const struct impasse *impasse);

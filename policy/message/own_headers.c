@@ -51,6 +51,7 @@ static const struct own_header {
     {"Order", read_order, .is_of_runs = true},
     {"Not-Before", read_not_before, .is_of_runs = true},
     {"Attempts", .is_of_responses = true},
+    {"Connection", .is_of_responses = true},
     {"Fault", .is_of_responses = true},
     {"Id", .is_of_responses = true},
     {"Run-State", .is_of_responses = true},

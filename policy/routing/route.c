@@ -315,7 +315,9 @@ struct route route_find(const struct router *router, const struct route_request 
         return REFUSE(arena, FAULT_BAD_REQUEST,
                       "The path holds a \"..\" segment, which could lead out of baseUrl: send the path that "
                       "it stands for.");
-    return dispatch(&lookup);
+    struct route route = dispatch(&lookup);
+    route.is_confined = request->own_connection.length > 0;
+    return route;
 }
 
 struct route route_restore(const struct router *router, struct slice connection, struct slice function,

@@ -46,6 +46,7 @@ struct route {
      * path, such as "/crm", or "" on the connection's own listener. Its `data` is NULL if there is no such
      * form: for a stored run. */
     struct slice caller_base;
+    bool is_confined; /* it came to a connection's own listener, which reaches no other */
 };
 
 /* The result borrows from `request`, `arena` and the settings. */

@@ -82,6 +82,11 @@ struct treat_rules {
     bool read_bodies; /* some of them do */
 };
 
+struct connection_names {
+    const struct slice *items;
+    size_t count;
+};
+
 /* Already merged from the function, the connection, `defaults` and the profile. */
 struct policy {
     enum profile profile;
@@ -95,6 +100,8 @@ struct policy {
     struct treat_rules treat;
     struct expectation expect;
     struct statuses pause_on;
+    struct connection_names fallback;
+    bool fallback_after_send;
     enum async_mode async;
     struct spans redeliver_ms;
     struct slice on_end;   /* a function's name */

@@ -17,6 +17,7 @@ struct call_history {
     struct call_progress progress;
     const struct ask_record *asks;
     size_t ask_count;
+    struct slice connection; /* for the record of the next ask */
 };
 
 /* Set `history`, whose asks are borrowed, and `follows_doubt`. Zero the rest. */
@@ -44,6 +45,9 @@ void attempts_add(struct attempts *attempts, const struct outcome *outcome, stru
 /* The answer that it had met was cut. */
 void attempts_amend(struct attempts *attempts, const struct outcome *outcome, struct slice detail,
                     struct arena *arena);
+
+/* The next attempt is the first at another connection. `retry` is what the call had spent when it started. */
+void attempts_start_over(struct attempts *attempts, struct retry_state retry, bool follows_doubt);
 
 /* Whether the API may have acted on any of them. */
 bool attempts_leave_doubt(const struct attempts *attempts);

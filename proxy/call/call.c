@@ -12,6 +12,7 @@
 #include "policy/value/memory.h"
 #include "proxy/ask/ask.h"
 #include "proxy/call/excerpt.h"
+#include "proxy/call/itinerary.h"
 #include "proxy/call/judging.h"
 #include "proxy/call/passage.h"
 #include "proxy/call/tenant.h"
@@ -38,6 +39,7 @@ enum step {
     STEP_JUDGE,      /* the retry gate */
     STEP_REPEAT,     /* the wait between asks is over */
     STEP_STAND_DOWN, /* the circuit opened before the next ask could go */
+    STEP_FALL_BACK,  /* it can get no further with this connection, and may go on to another */
     STEP_DELIVER,    /* what the call last met is final */
     STEP_STREAM,     /* the answer is flowing to the owner */
     STEP_PARK,
@@ -67,7 +69,7 @@ enum renewal {
 };
 
 struct call {
-    /* What it is. None of this changes. */
+    /* What it is. None of this changes, unless it moves to another connection. */
     struct call_request request;
     const struct manner *manner;
     const struct call_events *events;
@@ -84,10 +86,16 @@ struct call {
     struct timer timer; /* between asks, or while an answer is treated or quoted */
     bool safe;          /* to repeat; until the API may have forgotten its key */
 
+    /* Falling back. */
+    struct itinerary *itinerary; /* NULL unless it has somewhere to go */
+    enum step otherwise;         /* follows STEP_FALL_BACK if it stays */
+    enum fault_code refusal;     /* that led to that step, if one did */
+
     /* Time in all: that of a call with a caller, or of a run's ask. */
     span_ms total_ms; /* 0 if there is no limit */
     struct timer deadline;
     bool is_overdue;
+    bool has_time_left_over; /* by an earlier connection, so running out of it says nothing of this one */
 
     /* Window, circuit and limiter. */
     struct admission admission;
@@ -138,6 +146,16 @@ static const struct limits *limits_of(const struct call *call)
 static bool is_asking(const struct call *call)
 {
     return call->step == STEP_ASK || call->step == STEP_TREAT;
+}
+
+static bool is_away(const struct call *call)
+{
+    return call->itinerary && call->itinerary->is_away;
+}
+
+static span_ms key_age(const struct call *call)
+{
+    return call->request.key_age_ms + loop_now() - call->started;
 }
 
 static bool is_page(const struct call *call)
@@ -228,13 +246,22 @@ static enum step hold(struct call *call, span_ms wait_ms)
     return STEP_END;
 }
 
+/* Goes on with `otherwise`, for which all is prepared, unless the call falls back. */
+static enum step fall_back_or(struct call *call, enum step otherwise, enum fault_code refusal)
+{
+    if (!call->itinerary)
+        return otherwise;
+    call->otherwise = otherwise;
+    call->refusal = refusal;
+    return STEP_FALL_BACK;
+}
+
 /* Ends in a fault of Postern's own, unless the call can wait in the store. */
 static enum step refuse(struct call *call, enum fault_code code, span_ms retry_in_ms, struct slice detail)
 {
-    if (call->manner->waits_in_store)
-        return hold(call, retry_in_ms);
-    return end_in_fault(
-        call, (struct fault){.code = code, .detail = detail, .retry_in_ms = GREATER(retry_in_ms, 1)});
+    struct fault fault = {.code = code, .detail = detail, .retry_in_ms = GREATER(retry_in_ms, 1)};
+    return fall_back_or(
+        call, call->manner->waits_in_store ? hold(call, retry_in_ms) : end_in_fault(call, fault), code);
 }
 
 /* Whether it still holds what it last met, and has a caller who would rather have that than a refusal. */
@@ -247,7 +274,7 @@ static bool can_give_up(const struct call *call)
 static enum step give_up(struct call *call)
 {
     call->verdict.action = VERDICT_GIVE_UP;
-    return STEP_DELIVER;
+    return fall_back_or(call, STEP_DELIVER, FAULT_NONE);
 }
 
 /* ---- The circuit and the window ---- */
@@ -316,7 +343,7 @@ static enum step step_admit(struct call *call)
         return refuse_for_circuit(call);
     span_ms pause = run ? limiter_paused_for(connection->state->limiter) : 0;
     if (pause)
-        return hold(call, pause);
+        return fall_back_or(call, hold(call, pause), FAULT_WAIT_TOO_LONG);
     if (run && !trial_admits(connection, call))
         return hold(call, SECOND_MS);
     if (!call->attempts.history.progress.counted) {
@@ -344,6 +371,7 @@ static void met(struct call *call, const struct outcome *outcome, struct slice d
 {
     call->verdict = (struct verdict){0};
     attempts_add(&call->attempts, outcome, detail, &call->arena);
+    itinerary_note(call->itinerary, call->attempts.history.connection, outcome);
     observe_outcome(&call->observed, outcome, detail);
 }
 
@@ -405,6 +433,9 @@ static void on_outcome(void *owner)
     struct ask *ask = call->ask;
     int status = ask->outcome.status;
     forward_clean_answer(&ask->answer.headers, &ask->arena);
+    if (call->itinerary)
+        headers_add(&ask->answer.headers, &ask->arena, SLICE("Postern-Connection"),
+                    call->attempts.history.connection);
     call->unread = FAULT_NONE;
     call->head_is_enough = needs_only_head(call);
     if (status && is_stored_event(call))
@@ -436,7 +467,8 @@ static const struct ask_events ask_events = {on_sending, on_outcome, on_settled,
 
 static bool has_callers_limit(const struct call *call)
 {
-    return call->request.timeout_ms && call->request.timeout_ms < call->policy->total_ms;
+    return call->request.timeout_ms && call->request.timeout_ms == call->total_ms &&
+           call->total_ms < call->policy->total_ms;
 }
 
 static struct slice describe_timeout(struct call *call)
@@ -452,7 +484,7 @@ static void time_out_ask(struct call *call)
     if (!call->ask || !call->ask->exchange)
         return;
     ask_cut(call->ask, FAULT_CALL_TIMEOUT, describe_timeout(call).data);
-    call->ask->outcome.is_callers_limit = has_callers_limit(call);
+    call->ask->outcome.is_callers_limit = has_callers_limit(call) || call->has_time_left_over;
     on_settled(call);
 }
 
@@ -535,9 +567,10 @@ static enum step step_queue(struct call *call)
     /* A call whose token ran out while it queued keeps its place, or it might never get through. */
     if (call->placed)
         return STEP_PREPARE;
-    /* A run waits behind `maxConnections` in the store, unless it is repeating in place. */
-    if (call->manner->waits_in_store && !call->attempts.last.status && !call->attempts.last.fault &&
-        !limiter_room(call->connection->state->limiter))
+    /* A run waits behind `maxConnections` in the store, unless it is repeating in place or has fallen back.
+     */
+    if (call->manner->waits_in_store && !is_away(call) && !call->attempts.last.status &&
+        !call->attempts.last.fault && !limiter_room(call->connection->state->limiter))
         return hold(call, 0);
     call->ticket.direct = !call->manner->waits_in_store;
     call->ticket.patience_ms = call->policy->retry.max_ms;
@@ -593,8 +626,7 @@ static enum step end_at_deadline(struct call *call)
 static bool key_is_forgotten(const struct call *call)
 {
     return call->safe && call->policy->idempotent &&
-           !retry_is_still_safe(call->policy, call->request.route->method,
-                                call->request.key_age_ms + loop_now() - call->started);
+           !retry_is_still_safe(call->policy, call->request.route->method, key_age(call));
 }
 
 /* The call is unsafe from here on. A run starts over as one. */
@@ -642,7 +674,7 @@ static enum step step_prepare(struct call *call)
 static enum step step_record(struct call *call)
 {
     assert(call->ask && !call->ask->exchange);
-    if (call->safe || !call->events->about_to_send)
+    if (!call->events->about_to_send || (call->safe && !itinerary_binds(call->itinerary)))
         return STEP_SEND;
     call->events->about_to_send(call->owner);
     return STEP_WAIT;
@@ -842,7 +874,7 @@ static enum step park_for_renewal(struct call *call)
     call->verdict = (struct verdict){.action = VERDICT_PARK,
                                      .reason = REPEAT_UNAUTHORIZED,
                                      .wait_ms = credentials_renewal_wait(call->connection->credentials)};
-    return STEP_PARK;
+    return fall_back_or(call, STEP_PARK, FAULT_NONE);
 }
 
 /* A resend shows whether renewing helps. Where a 401 is never resent, the next call has to show it. */
@@ -919,13 +951,13 @@ static enum step step_judge(struct call *call)
     case VERDICT_REPEAT:
         return wait_to_repeat(call);
     case VERDICT_PARK:
-        return STEP_PARK;
+        return fall_back_or(call, STEP_PARK, FAULT_NONE);
     case VERDICT_ACCEPT:
     case VERDICT_GIVE_UP:
     case VERDICT_TOO_LONG:
         break;
     }
-    return STEP_DELIVER;
+    return fall_back_or(call, STEP_DELIVER, FAULT_NONE);
 }
 
 /* ---- Handing over what the call last met: whole, as a stream, or as a fault ---- */
@@ -1007,6 +1039,7 @@ static enum step finish_answer(struct call *call, bool may_repeat)
         return STEP_WAIT;
     if (ask->outcome.fault && !call->head_is_enough) {
         attempts_amend(&call->attempts, &ask->outcome, ask->detail, &call->arena);
+        itinerary_note(call->itinerary, call->attempts.history.connection, &ask->outcome);
         observe_outcome(&call->observed, &ask->outcome, ask->detail);
         return may_repeat ? STEP_JUDGE : end_in_last_fault(call);
     }
@@ -1194,16 +1227,24 @@ static bool has_found_receiver_gone(const struct call *call)
            !(policy->expect.given && statuses_has(&policy->expect.statuses, 410));
 }
 
-static enum step step_end(struct call *call)
+static void part_from_connection(struct call *call, enum circuit_result judged)
 {
-    struct call_result *result = &call->result;
     if (call->ask)
         ask_cancel(call->ask);
     stop_waiting(call);
-    timer_stop(&call->deadline);
-    enum circuit_result judged = circuit_result(call);
     tell_circuit(call, judged);
     conduct_end(&call->connection->state->conduct, judged, loop_now());
+}
+
+static void end_itinerary(struct call *call);
+
+static enum step step_end(struct call *call)
+{
+    struct call_result *result = &call->result;
+    timer_stop(&call->deadline);
+    part_from_connection(call, circuit_result(call));
+    if (call->itinerary)
+        end_itinerary(call);
     call->step = STEP_OVER;
     if (has_found_receiver_gone(call))
         tenant_suspend(call->connection, SLICE("The tenant's URL answered 410 Gone."));
@@ -1229,6 +1270,141 @@ static enum step step_end(struct call *call)
     return STEP_WAIT;
 }
 
+/* ---- Falling back ---- */
+
+/* A fallback's own `totalMs` counts from now, within what is left of the whole. */
+static void move_clock(struct call *call)
+{
+    if (!call->manner->has_caller) {
+        start_clock(call);
+        return;
+    }
+    span_ms own_ms = call->policy->total_ms;
+    span_ms age_ms = loop_now() - call->started;
+    call->has_time_left_over = call->total_ms && call->total_ms - age_ms < own_ms;
+    if (call->has_time_left_over || own_ms == INT64_MAX)
+        return;
+    call->total_ms = age_ms + own_ms;
+    timer_start(&call->deadline, own_ms, on_call_overdue);
+}
+
+/* A call counts once in each window that it asks under. */
+static void move_window(struct call *call, const struct connection *to)
+{
+    struct call_progress *progress = &call->attempts.history.progress;
+    if (!is_away(call))
+        call->itinerary->counted_at_home = progress->counted;
+    if (to->environment == call->connection->environment)
+        return;
+    if (call->manner->has_caller)
+        admission_give_back(&call->admission, call->connection);
+    call->admission = (struct admission){0};
+    progress->counted = false;
+}
+
+/* The call holds nothing of the connection that it was at. */
+static void move_to(struct call *call, const struct connection *to)
+{
+    move_window(call, to);
+    call->policy = itinerary_move(call->itinerary, to, &call->request, &call->arena);
+    const struct route *route = call->request.route;
+    call->connection = call->request.pin.connection;
+    call->safe = retry_is_still_safe(call->policy, route->method, key_age(call));
+    call->result = (struct call_result){.route = route, .api_target = route_api_target(route, &call->arena)};
+    call->attempts.history.connection = arena_copy(&call->arena, to->settings->name);
+    call->observed.counters = call->connection->state->counters;
+    call->observed.fallback = call->attempts.history.connection;
+    move_clock(call);
+}
+
+/* Of what the call has met, only the records go along. */
+static void leave_connection(struct call *call)
+{
+    struct itinerary *itinerary = call->itinerary;
+    struct attempts *attempts = &call->attempts;
+    if (call->otherwise == STEP_PARK) {
+        call->result.ending = CALL_PARKED;
+        if (!itinerary->is_away)
+            itinerary->park = (struct home_park){true, loop_now() + call->verdict.wait_ms,
+                                                 reason_to_park(call), attempts->history.progress.retry};
+    }
+    itinerary_tell(itinerary, attempts->history.connection, outcome_own_status(&attempts->last),
+                   call->refusal ? call->refusal : attempts->last.fault, &call->arena);
+    observe_repeat(&call->observed, REPEAT_FALLBACK);
+    part_from_connection(call, circuit_result(call));
+    drop_ask(call);
+    leave_limiter(call);
+    ask_free(call->answered);
+    call->answered = NULL;
+    call->passage = (struct passage){0};
+    call->renewal = RENEWAL_UNTRIED;
+    call->verdict = (struct verdict){0};
+    attempts_start_over(attempts, itinerary->home.history.progress.retry, itinerary->home.follows_doubt);
+}
+
+static enum step step_fall_back(struct call *call)
+{
+    struct itinerary *itinerary = call->itinerary;
+    struct impasse impasse = {
+        .home = itinerary->home.route->policy,
+        .policy = call->policy,
+        .method = call->request.route->method,
+        .safe = call->safe,
+        .key_age_ms = key_age(call),
+        .is_away = itinerary->is_away,
+        .is_doubted = itinerary->doubted.length > 0,
+        .is_overdue = call->is_overdue || (call->manner->has_caller && call->total_ms &&
+                                           loop_now() - call->started >= call->total_ms),
+        .refusal = call->refusal,
+        .last = call->attempts.last,
+        .verdict = call->verdict,
+    };
+    bool goes_on = retry_falls_back(&impasse);
+    const struct connection *next = goes_on ? itinerary_next(itinerary, &call->arena) : NULL;
+    itinerary->is_stranded = goes_on && !next;
+    if (!next)
+        return call->otherwise;
+    leave_connection(call);
+    move_to(call, next);
+    conduct_begin(&call->connection->state->conduct, loop_now());
+    return STEP_ADMIT;
+}
+
+/* A run that a fallback may have acted on starts there. */
+static void begin_itinerary(struct call *call)
+{
+    const struct call_request *request = &call->request;
+    struct slice home = request->route->connection->name;
+    call->attempts.history.connection = home;
+    if (!request->doubted.length || slice_equals(request->doubted, home))
+        return;
+    struct binding binding = binding_of(request->route, request->doubted, request->key_age_ms);
+    if (binding.holds)
+        move_to(call, binding.connection);
+}
+
+/* A run that no fallback could help is parked as its home would have had it. */
+static void end_itinerary(struct call *call)
+{
+    const struct itinerary *itinerary = call->itinerary;
+    struct call_progress *progress = &call->attempts.history.progress;
+    struct call_result *result = &call->result;
+    result->is_away = itinerary->is_away;
+    result->binds = itinerary_binds(itinerary);
+    result->doubted = itinerary->doubted;
+    if (call->connection->environment != itinerary->home.pin.connection->environment)
+        progress->counted = itinerary->counted_at_home;
+    if (itinerary->is_stranded && itinerary->park.is_due) {
+        result->ending = CALL_PARKED;
+        result->wait_ms = GREATER(itinerary->park.until - loop_now(), 0);
+        result->parked_for = itinerary->park.reason;
+        result->fault = (struct fault){.code = call->attempts.last.fault, .detail = call->attempts.detail};
+        progress->retry = itinerary->park.retry;
+    }
+    if (result->fault.code)
+        result->fault.detail = ARENA_JOIN(&call->arena, result->fault.detail, itinerary->story);
+}
+
 /* A step that fires one of the owner's events returns STEP_WAIT, because the call may be gone. */
 static void run_steps(struct deferred *deferred)
 {
@@ -1240,7 +1416,7 @@ static void run_steps(struct deferred *deferred)
         [STEP_REPEAT] = step_repeat,   [STEP_STAND_DOWN] = step_stand_down,
         [STEP_DELIVER] = step_deliver, [STEP_STREAM] = step_stream,
         [STEP_PARK] = step_park,       [STEP_END] = step_end,
-        [STEP_TREAT] = step_treat,
+        [STEP_TREAT] = step_treat,     [STEP_FALL_BACK] = step_fall_back,
     };
     struct call *call = OWNER_OF(deferred, struct call, going_on);
     assert(call->step != STEP_OVER);
@@ -1296,7 +1472,6 @@ struct call *call_start(const struct call_request *request, const struct call_ev
     call->result.route = route;
     call->safe = retry_is_still_safe(route->policy, route->method, request->key_age_ms);
     call->started = loop_now();
-    conduct_begin(&call->connection->state->conduct, call->started);
     call->attempts.history = request->history;
     call->attempts.follows_doubt = request->follows_doubt;
     call->result.api_target =
@@ -1304,6 +1479,10 @@ struct call *call_start(const struct call_request *request, const struct call_ev
     if (route->function)
         apply_function(call, route->function);
     start_clock(call);
+    call->itinerary = itinerary_new(request, &call->arena);
+    if (call->itinerary)
+        begin_itinerary(call);
+    conduct_begin(&call->connection->state->conduct, call->started);
     go_on(call, STEP_ADMIT);
     return call;
 }
@@ -1349,6 +1528,7 @@ void call_free(struct call *call)
     if (call->function_body)
         body_free(call->function_body);
     pin_release(&call->request.pin);
+    itinerary_release(call->itinerary);
     arena_release(&call->arena);
     spares_give(&spare_calls, call);
 }
@@ -1393,6 +1573,11 @@ bool call_may_have_acted(const struct call *call)
         return may_have_acted(&call->ask->outcome, ANSWER_LOST);
     bool asks_again = call->verdict.action != VERDICT_ACCEPT || call->attempts.last.status == 401;
     return may_have_acted(&call->attempts.last, asks_again ? ANSWER_HEEDED : ANSWER_LOST);
+}
+
+bool call_is_safe(const struct call *call)
+{
+    return call->safe;
 }
 
 enum run_wait call_waits_for(const struct call *call)

@@ -43,6 +43,7 @@ struct call_request {
     struct call_history history; /* a run's, so far */
     span_ms key_age_ms;          /* since a run's first claim */
     bool follows_doubt;          /* the API may have acted on an earlier ask of the run */
+    struct slice doubted;        /* the connection that may have, even before a replay; see binding_of() */
     enum awaiting awaited;       /* of a run */
     const struct excerpt_keeper *excerpts; /* or NULL */
 };
@@ -61,17 +62,20 @@ enum call_ending {
 struct call_result {
     enum call_ending ending;
     struct fault fault;
-    const struct route *route; /* the request's, or a copy if its tenant has been changed since */
+    const struct route *route; /* the request's, or another if it has fallen back or its tenant has changed */
     struct slice api_target;
     /* The last ask's answer, whatever the ending; for a run, else an earlier ask's. Without hop-by-hop
      * fields. */
     struct answer_head *answer;
-    struct buffer *body; /* the owner may take it over */
-    struct body *file;   /* runs and pages: all of a body that is in a file; `body` is then its start */
-    bool truncated;      /* runs and pages: the body is cut, by the API or at `limits.storedBytes` */
-    int treated_as;      /* of that answer, or 0 if no rule of `treat` matched it */
-    bool may_have_acted; /* on the last ask */
-    bool leaves_doubt;   /* the same, of any ask */
+    struct buffer *body;  /* the owner may take it over */
+    struct body *file;    /* runs and pages: all of a body that is in a file; `body` is then its start */
+    bool truncated;       /* runs and pages: the body is cut, by the API or at `limits.storedBytes` */
+    int treated_as;       /* of that answer, or 0 if no rule of `treat` matched it */
+    bool may_have_acted;  /* on the last ask */
+    bool leaves_doubt;    /* the same, of any ask */
+    bool is_away;         /* it ended at a fallback */
+    bool binds;           /* a run has to keep `doubted` */
+    struct slice doubted; /* the last connection that may have acted, or empty */
     span_ms wait_ms;
     enum run_wait parked_for;
     struct call_progress progress;
@@ -94,7 +98,8 @@ struct call_events {
     void (*streaming)(void *owner, const struct call_result *result);
     void (*data)(void *owner, struct slice bytes);
 
-    /* Optional. An unsafe ask is about to be sent, and waits for call_proceed(), so that it can be recorded.
+    /* Optional. An ask is about to be sent that is unsafe, or would bind the call to one of several
+     * connections. It waits for call_proceed(), so that it can be recorded.
      */
     void (*about_to_send)(void *owner);
     /* Optional. An ask is going onto the wire. If the call is freed now, none of it does. */
@@ -120,6 +125,9 @@ void call_pause(struct call *call);
 void call_resume(struct call *call);
 /* Whether the call is unsafe and has an ask on the wire, which freeing it now would leave unknown. */
 bool call_may_have_acted(const struct call *call);
+
+/* Whether it is safe to repeat, by the policy of the connection that it is at. */
+bool call_is_safe(const struct call *call);
 
 /* What keeps it from asking; WAIT_NONE if nothing does. */
 enum run_wait call_waits_for(const struct call *call);

@@ -24,6 +24,8 @@ static struct map shared_records[FAULT_CODES]; /* each by name */
 
 void audit_describe_ask(struct buffer *out, const struct ask_record *ask)
 {
+    if (ask->connection.length)
+        json_write_text(out, "connection", ask->connection);
     json_write_time(out, "start", ask->start);
     json_write_integer(out, "durationMs", ask->duration_ms);
     if (ask->status)
@@ -39,6 +41,8 @@ static void write_call(struct buffer *out, const struct audit_record *record)
     json_write_text(out, "connection", record->subject.connection);
     if (record->subject.tenant.length)
         json_write_text(out, "tenant", record->subject.tenant);
+    if (record->fallback.length)
+        json_write_text(out, "fallback", record->fallback);
     json_write_text(out, "method", record->method);
     json_write_text(out, "path", record->path);
     if (record->fault != FAULT_NONE)

@@ -7,6 +7,7 @@
 struct audit_record {
     struct slice id;
     struct audit_subject subject;
+    struct slice fallback; /* the connection where it ended, if not the subject's */
     struct slice method;
     struct slice path; /* without `baseUrl`'s path or a query */
     struct slice idempotency_key;

@@ -10,6 +10,7 @@ static void record(const struct observed *call, const struct report *report,
     write(&(struct audit_record){
         .id = call->id,
         .subject = call->subject,
+        .fallback = call->fallback,
         .method = call->method,
         .path = target_path(call->target),
         .idempotency_key = call->key,

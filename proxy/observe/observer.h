@@ -10,6 +10,7 @@ struct observed {
     struct connection_counters *counters;
     struct slice id;
     struct audit_subject subject;
+    struct slice fallback; /* the connection that it is at and `counters` are of, if not the subject's */
     struct slice method;
     struct slice target; /* without `baseUrl`'s path */
     struct slice key;

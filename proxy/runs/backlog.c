@@ -4,6 +4,7 @@
 
 #include "policy/runs/slot_group.h"
 #include "policy/value/memory.h"
+#include "proxy/call/itinerary.h"
 #include "proxy/io/descriptors.h"
 #include "proxy/registry/tenants.h"
 #include "proxy/store/clock.h"
@@ -348,8 +349,9 @@ static void on_next_chance(struct timer *timer)
 /* ---- Looking at one: can it start runs, how many, and if not, when ---- */
 
 struct prospect {
-    store_ms due_at;  /* of the first run that can start now, or NEVER */
-    store_ms next_at; /* when the first of the rest can, or NEVER */
+    store_ms due_at;                   /* of the first run that can start now, or NEVER */
+    store_ms next_at;                  /* when the first of the rest can, or NEVER */
+    const struct connection *fallback; /* that stands in for its owner, for a lane that can start */
     bool awaits_window;
     bool awaits_reload; /* which may help it, that is */
 };
@@ -383,8 +385,13 @@ static store_ms start_of(const struct backlog *backlog, const struct backlog_lan
         prospect->awaits_window = true;
         return NEVER;
     }
-    store_ms open_at = now + wait_before(owner.connection, lane.counted);
+    const struct connection *soonest =
+        owner.connection ? soonest_connection(owner.connection, lane.function) : NULL;
+    bool falls_back = soonest != owner.connection;
+    store_ms open_at = now + wait_before(soonest, lane.counted && !falls_back);
     open_at = GREATER(open_at, backlog->held_until);
+    if (falls_back && open_at <= now)
+        prospect->fallback = soonest;
     prospect->awaits_reload |= open_at > now;
     return open_at;
 }
@@ -424,6 +431,14 @@ static int64_t most_for(const struct backlog *backlog, struct owner owner)
     return LESSER(slots_held(backlog) + room, most);
 }
 
+/* A fallback tells only its own backlog when it has room again, so one run is always let through to wait
+ * there. */
+static int64_t most_at_fallback(const struct backlog *backlog, const struct connection *fallback)
+{
+    int64_t most = most_for(backlog, (struct owner){fallback, fallback});
+    return GREATER(most, 1);
+}
+
 static enum repute repute_of(const struct backlog *backlog, struct owner owner, bool is_late)
 {
     /* Its calls may succeed, and yet keep their slots for long. */
@@ -444,6 +459,10 @@ static void look_at(struct backlog *backlog, store_ms now)
     else
         timer_start(&backlog->next_chance, store_wait_for(prospect.next_at), on_next_chance);
     int64_t most = prospect.due_at != NEVER ? most_for(backlog, owner) : 0;
+    if (prospect.fallback) {
+        most = most_at_fallback(backlog, prospect.fallback);
+        owner.connection = prospect.fallback; /* whose repute counts */
+    }
     bool is_late =
         most ? prospect.due_at < now - OVERDUE_MS : backlog->slots.portion.repute == REPUTE_TROUBLED;
     enum repute repute = repute_of(backlog, owner, is_late);

@@ -1,6 +1,7 @@
 #include "proxy/runs/hindrance.h"
 
 #include "policy/settings/tenant.h"
+#include "proxy/call/itinerary.h"
 #include "proxy/registry/tenants.h"
 #include "proxy/runs/backlog.h"
 #include "proxy/runs/dispatch.h"
@@ -61,6 +62,23 @@ static enum run_wait wait_in_slot(const struct stored_run *run)
     return run->noted_wait == WAIT_FOR_REPEAT && !run->asking ? WAIT_FOR_REPEAT : WAIT_NONE;
 }
 
+/* The connection that the run will ask next. NULL if it is bound to one that has left the configuration. */
+static const struct connection *next_to_ask(const struct stored_run *run, const struct connection *home)
+{
+    if (run->tenant.length)
+        return home;
+    struct slice doubted = run_doubted(run);
+    if (doubted.length) {
+        SCOPED(arena_release) struct arena arena = {0};
+        struct route route = route_restore(registry_current()->router, run->connection, run->function,
+                                           run->method, run->target, &arena);
+        struct binding binding = binding_of(&route, doubted, wall_now() - run->created_at);
+        if (binding.holds)
+            return binding.connection;
+    }
+    return soonest_connection(home, run->function);
+}
+
 struct hindrance hindrance_of(const struct stored_run *run)
 {
     if (run_is_finished(run->state))
@@ -80,7 +98,9 @@ struct hindrance hindrance_of(const struct stored_run *run)
         return (struct hindrance){WAIT_FOR_TENANT};
     /* Of a tenant that is not in use, only what it shares with the others is known. */
     const struct connection *connection =
-        tenant.connection ? tenant.connection : registry_connection(settings);
+        next_to_ask(run, tenant.connection ? tenant.connection : registry_connection(settings));
+    if (!connection)
+        return (struct hindrance){WAIT_FOR_CONNECTION};
     struct hindrance timed = timed_hindrance(run, connection);
     if (timed.wait)
         return timed;

@@ -38,6 +38,8 @@ static void write_last_asks(struct buffer *text, const struct ask_record *asks, 
         buffer_append(text, slice_of(asks[i].fault ? fault_kind(asks[i].fault)->code : ""));
         buffer_append(text, SLICE(" "));
         buffer_append_number(text, (uint64_t)asks[i].treated_as, 10);
+        if (asks[i].connection.length)
+            buffer_format(text, " %.*s", SLICE_ARGS(asks[i].connection));
         buffer_append(text, SLICE("\n"));
     }
 }
@@ -92,7 +94,7 @@ static struct call_progress cut_progress(struct slice *line)
     return progress;
 }
 
-static struct ask_record read_ask(struct slice line)
+static struct ask_record read_ask(struct slice line, struct arena *arena)
 {
     struct ask_record ask = {0};
     ask.start = cut_number(&line);
@@ -100,6 +102,7 @@ static struct ask_record read_ask(struct slice line)
     ask.status = cut_small_number(&line);
     ask.fault = fault_named(slice_cut(&line, ' '));
     ask.treated_as = cut_small_number(&line);
+    ask.connection = line.length ? arena_copy(arena, line) : line;
     return ask;
 }
 
@@ -113,7 +116,7 @@ static void read_asks(struct run_history *history, struct slice lines, struct ar
         return;
     struct ask_record *asks = ARENA_NEW(arena, struct ask_record, count);
     for (size_t i = 0; i < count; i++)
-        asks[i] = read_ask(slice_cut(&lines, '\n'));
+        asks[i] = read_ask(slice_cut(&lines, '\n'), arena);
     history->call.ask_count = LESSER(count, (size_t)history->call.progress.attempts);
     history->past.ask_count = count - history->call.ask_count;
     history->past.asks = asks;
@@ -129,6 +132,7 @@ static void add_cut_asks(struct run_history *history, const struct stored_run *r
     const struct ask_record *last = call->ask_count ? &call->asks[call->ask_count - 1] : NULL;
     wall_ms due_at = store_to_wall(GREATER(run->former_due_at, run->first_claimed_at));
     wall_ms start = GREATER(due_at, last ? last->start + last->duration_ms : run->created_at);
+    history->call.connection = run->bound_to;
     for (int64_t i = 0; i < LESSER(count, AUDITED_ASKS); i++)
         history->call = call_history_with_cut_ask(history->call, start, arena);
 }

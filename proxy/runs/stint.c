@@ -6,6 +6,7 @@
 #include "policy/runs/on_end.h"
 #include "policy/settings/tenant.h"
 #include "policy/value/memory.h"
+#include "proxy/call/itinerary.h"
 #include "proxy/registry/tenants.h"
 #include "proxy/runs/announce.h"
 #include "proxy/runs/bulk.h"
@@ -35,6 +36,8 @@ struct stint {
     int64_t earlier_attempts; /* those of earlier pages */
     span_ms key_age_ms;       /* when the stint began */
     enum exposure exposure;
+    struct slice bound_to;
+    bool safe;         /* to repeat, at the connection that it last asked or is bound to */
     bool ask_is_noted; /* a crash would count the ask that is under way, or the next */
 
     struct body *body;
@@ -94,6 +97,7 @@ static struct stint *stint_new(const struct stored_run *run)
     stint->earlier_attempts = run->attempts - stint->history.progress.attempts;
     stint->key_age_ms = store_now() - run->first_claimed_at;
     stint->exposure = run->exposure;
+    stint->bound_to = stint->run.bound_to;
     stint->ask_is_noted = run->asking != EXPOSURE_NONE;
 
     stint->in_slot = true;
@@ -111,11 +115,6 @@ static struct stint *stint_new(const struct stored_run *run)
 static struct call *call_of(const struct stint *stint)
 {
     return stint->page ? page_call(stint->page) : stint->call;
-}
-
-static bool is_safe(const struct stint *stint)
-{
-    return retry_is_still_safe(stint->route.policy, stint->route.method, stint->key_age_ms);
 }
 
 static void cancel_call(struct stint *stint)
@@ -208,6 +207,7 @@ static struct standing standing_of(const struct stint *stint, const struct call_
         .attempts = attempts,
         .progress = history_pack(&history, &stint->run, attempts, arena),
         .exposure = stint->exposure,
+        .bound_to = stint->bound_to,
         .wait = wait,
     };
 }
@@ -318,21 +318,44 @@ static struct saved_answer answer_to_keep(struct stint *stint, const struct call
         .status = result->answer->status,
         .treated_as = result->treated_as,
         .kept = true,
-        .headers = pack_answer_headers(result, &stint->route, &stint->arena),
+        .headers =
+            pack_answer_headers(result, result->is_away ? result->route : &stint->route, &stint->arena),
         .body = result->body ? buffer_slice(result->body) : (struct slice){0},
         .file = result->file,
     };
 }
 
+/* An earlier connection may have acted, though the last, where the call was unsafe, did not. */
+static void keep_binding(struct stint *stint, const struct call_result *result)
+{
+    if (result->binds)
+        stint->bound_to = arena_copy(&stint->arena, result->doubted);
+    if (result->doubted.length && !slice_equals(result->doubted, result->route->connection->name))
+        stint->exposure = GREATER(stint->exposure, EXPOSURE_SAFE);
+}
+
+/* Whether what held this run lets the rest of its lane go on, so that it has to get out of their way. */
+static bool is_held_alone(const struct stint *stint, const struct call_result *result)
+{
+    const struct connection_settings *settings =
+        settings_connection(registry_current()->settings, stint->owner);
+    const struct connection *home = settings ? registry_connection(settings) : NULL;
+    const struct connection *soonest = home ? soonest_connection(home, stint->run.function) : NULL;
+    return result->is_away || (soonest != home && !connection_run_wait(soonest));
+}
+
 static void save_call(struct stint *stint, const struct call_result *result)
 {
     stint->history = (struct call_history){result->progress, result->asks, result->ask_count};
+    if (result->is_away)
+        stint->safe = call_is_safe(stint->call);
     stint->exposure = exposure_after(&(struct evidence){
         .earlier = stint->run.exposure,
-        .safe = is_safe(stint),
+        .safe = stint->safe,
         .last_may_have_acted = result->may_have_acted,
         .any_may_have_acted = result->leaves_doubt,
     });
+    keep_binding(stint, result);
     struct store_save save = {.at = store_now(), .answer = answer_to_keep(stint, result)};
     switch (result->ending) {
     case CALL_ANSWERED:
@@ -349,6 +372,10 @@ static void save_call(struct stint *stint, const struct call_result *result)
         break;
     case CALL_HELD:
         save.state = RUN_QUEUED;
+        if (result->wait_ms && is_held_alone(stint, result)) {
+            save.at = time_after(save.at, result->wait_ms);
+            break;
+        }
         save.at = stint->run.former_due_at;
         events->held(stint->owner, result->wait_ms);
         break;
@@ -389,7 +416,7 @@ static void save_page(struct stint *stint, const struct page_result *result)
 static void catch_up(struct stint *stint)
 {
     struct call_history history = call_history(call_of(stint), &stint->arena);
-    if (is_safe(stint) && history.progress.attempts > stint->history.progress.attempts)
+    if (stint->safe && history.progress.attempts > stint->history.progress.attempts)
         stint->exposure = EXPOSURE_SAFE;
     stint->history = history;
 }
@@ -400,7 +427,7 @@ static void on_noted(struct store_job *job)
     struct stint *stint = note->stint;
     bool written = job->result == STORE_OK;
     bool refused = written && !note->stored.written;
-    bool awaited = note->stored.asking == EXPOSURE_UNSAFE;
+    bool awaited = note->stored.is_awaited;
     arena_release(&note->arena);
     free(note);
     if (!job_done(stint) || stint->bulk.waits)
@@ -413,7 +440,8 @@ static void on_noted(struct store_job *job)
         call_proceed(call_of(stint));
 }
 
-static void write_note(struct stint *stint, const struct call_history *history, enum exposure asking)
+static void write_note(struct stint *stint, const struct call_history *history, enum exposure asking,
+                       bool is_awaited)
 {
     struct note *note = NEW(struct note);
     note->stint = stint;
@@ -422,19 +450,25 @@ static void write_note(struct stint *stint, const struct call_history *history, 
         .run = &stint->run,
         .standing = standing_of(stint, history, false, asking ? WAIT_NONE : WAIT_FOR_REPEAT, &note->arena),
         .asking = asking,
+        .is_awaited = is_awaited,
     };
     stint->ask_is_noted = asking != EXPOSURE_NONE;
     stint->jobs++;
     store_note(&note->stored);
 }
 
-/* The note counts the ask and gives it an unknown outcome, which is how a crash would leave it. */
+/* The note binds the run to the connection, if it has several. It counts an unsafe ask and gives it an
+ * unknown outcome, which is how a crash would leave it. */
 static void on_about_to_send(void *owner)
 {
     struct stint *stint = owner;
     catch_up(stint);
-    struct call_history history = call_history_with_cut_ask(stint->history, wall_now(), &stint->arena);
-    write_note(stint, &history, EXPOSURE_UNSAFE);
+    stint->safe = call_is_safe(call_of(stint));
+    if (stint->history.connection.length)
+        stint->bound_to = stint->history.connection;
+    struct call_history history =
+        stint->safe ? stint->history : call_history_with_cut_ask(stint->history, wall_now(), &stint->arena);
+    write_note(stint, &history, stint->safe ? EXPOSURE_SAFE : EXPOSURE_UNSAFE, true);
 }
 
 /* The process may have been frozen since the ask was noted, and another replica have taken the run over. The
@@ -448,14 +482,14 @@ static void on_sending(void *owner)
     else if (stint->run.tethered && !waiters_include_caller(stint->run.id))
         postpone(stint);
     else if (!stint->ask_is_noted)
-        write_note(stint, &stint->history, EXPOSURE_SAFE);
+        write_note(stint, &stint->history, EXPOSURE_SAFE, false);
 }
 
 static void on_repeating(void *owner)
 {
     struct stint *stint = owner;
     catch_up(stint);
-    write_note(stint, &stint->history, EXPOSURE_NONE);
+    write_note(stint, &stint->history, EXPOSURE_NONE, false);
 }
 
 /* ---- Loading the request, and making the call or fetching the page ---- */
@@ -476,6 +510,18 @@ static void keep_excerpt(void *owner, int attempt, struct slice text)
     store_excerpt(&stint->run, (struct excerpt){stint->past.total + attempt, text});
 }
 
+/* False if the connection that the run is bound to has left the configuration. */
+static bool judge_safety(struct stint *stint)
+{
+    const struct stored_run *run = &stint->run;
+    stint->safe = retry_is_still_safe(stint->route.policy, stint->route.method, stint->key_age_ms);
+    if (!run->bound_to.length || slice_equals(run->bound_to, run->connection))
+        return true;
+    struct binding binding = binding_of(&stint->route, run->bound_to, stint->key_age_ms);
+    stint->safe = binding.safe;
+    return binding.connection || !binding.holds;
+}
+
 static void start(struct stint *stint)
 {
     static const struct call_events call_events = {.ended = on_call_ended,
@@ -487,6 +533,11 @@ static void start(struct stint *stint)
                                                    .sending = on_sending,
                                                    .repeating = on_repeating};
     const struct stored_run *run = &stint->run;
+    /* A reload may have come while a large body was being loaded. */
+    if (!judge_safety(stint)) {
+        postpone(stint);
+        return;
+    }
     stint->excerpts = (struct excerpt_keeper){keep_excerpt, stint, ASK_EXCERPT_BYTES};
     const struct call_request request = {
         .kind = CALL_RUN,
@@ -500,6 +551,7 @@ static void start(struct stint *stint)
         .history = stint->history,
         .key_age_ms = stint->key_age_ms,
         .follows_doubt = run->exposure != EXPOSURE_NONE,
+        .doubted = run_doubted(run),
         .awaited = run->awaited,
         .excerpts = &stint->excerpts,
     };
@@ -589,7 +641,9 @@ static void begin(struct stint *stint)
         requeue(stint, run->former_due_at);
     else if (run_has_expired(&stint->pin.common->runs, run->began_at, store_now()))
         fail(stint, FAULT_RUN_EXPIRED, SLICE(EXPIRED_DETAIL));
-    else if (run->exposure && !is_safe(stint))
+    else if (!judge_safety(stint))
+        postpone(stint);
+    else if (run->exposure && !stint->safe)
         fail(stint, FAULT_OUTCOME_UNKNOWN, why_unsafe(stint));
     else
         load_request(stint);
@@ -721,7 +775,7 @@ void stints_match_claims(const int64_t *numbers, size_t count)
 static void cut_wait_for_store(struct stint *stint)
 {
     bulk_end(&stint->bulk);
-    if (!is_safe(stint)) {
+    if (!stint->safe) {
         hand_to_store(stint);
         return;
     }

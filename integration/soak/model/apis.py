@@ -10,7 +10,7 @@ from h2.errors import ErrorCodes
 
 from harness import MockApi, answer, hang_up, raw, refuse_stream, reset, reset_stream, stall
 
-from .fleet import PATTERNS, POLICIES
+from .fleet import CONNECTIONS, PATTERNS, POLICIES
 from .history import Ask, End, digest
 
 PAGE_ROWS = 3
@@ -69,7 +69,7 @@ class Scene:
         await self.decline(429, {"Retry-After": self.dice.choice(["0", "0.05", "0.4"])})
 
     async def throttle_inside(self):
-        if "treat" not in POLICIES[self.call.connection]:
+        if "treat" not in POLICIES[self.ask.connection]:
             return await self.succeed()
         self.ask.refused_inside = True
         self.ask.declined = self.dice.random() < 0.6
@@ -206,6 +206,7 @@ class Apis:
         self._history = history
         self._accounts = accounts
         self._seed = seed
+        self._began = time.monotonic()
         self._issuer_dice = random.Random(seed)
         self._app_dice = random.Random(f"{seed} app")
         self._numbers = itertools.count(1)
@@ -224,9 +225,10 @@ class Apis:
         allowed = self._accounts.look_at_head(values.life if values else f"{connection}@{transport}", request)
         query = request.query
         call = self._history.calls.get(int(query.get("call", -1)))
-        if not call or not request.path.startswith(f"/{call.connection}/") or request.method != call.method:
+        if not call or connection not in (call.connection, *call.fallback) or request.method != call.method:
             return await self._stray(exchange)
-        ask = Ask(next(self._numbers), int(query.get("page", 0)), request.key, at=time.monotonic(), values=values)
+        ask = Ask(next(self._numbers), int(query.get("page", 0)), request.key, at=time.monotonic(), values=values,
+                  connection=connection)
         first = self._remembered(call, ask)
         ask.known = first is not None
         call.asks.append(ask)
@@ -234,6 +236,8 @@ class Apis:
         behaviour, = [Scene.succeed] if self.calm else dice.choices(list(BEHAVIOURS), BEHAVIOURS.values())
         if self.sluggish and behaviour is Scene.succeed:
             behaviour = Scene.dawdle
+        if not self.calm and allowed and self._is_out(connection, ask.at):
+            behaviour = dice.choice([Scene.throttle, Scene.throttle, Scene.fail, Scene.drop])
         if first and not self.calm and ask.at - first.at < dice.uniform(0, KEY_IN_USE):
             behaviour = Scene.hold_key_in_use
             self._history.tally["keys in use"] += 1
@@ -243,11 +247,17 @@ class Apis:
         behaviour = behaviour if allowed else Scene.unauthorized
         ask.behaviour = f"{behaviour.__name__} over {transport}"
         self._history.tally["asks"] += 1
+        self._history.tally["writes that fell back"] += connection != call.connection and call.method != "GET"
         await behaviour(Scene(exchange, call, ask, dice, self._elsewhere.url))
+
+    def _is_out(self, connection, at):
+        """Repeats seldom run out by chance, so an API that has a fallback is in trouble for some whole seconds."""
+        has_fallback = connection in CONNECTIONS and "fallback" in CONNECTIONS[connection]
+        return has_fallback and random.Random(f"{self._seed} {connection} {int(at - self._began)}").random() < 0.25
 
     def _remembered(self, call, ask):
         """The earlier ask that took effect under this key. No margin covers a freeze, so keys outlast one."""
-        for earlier in call.asks if call.keyed else []:
+        for earlier in call.asks if call.keyed and ask.connection == call.connection else []:
             if (earlier.key == ask.key and not earlier.declined and not earlier.known
                     and ask.at - max(earlier.at, self._history.frozen_until) < KEY_MEMORY):
                 return earlier

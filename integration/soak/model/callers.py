@@ -27,7 +27,8 @@ def note_reply(call, reply):
     elif call.rows is not None and reply.status == 200:
         call.seen.append(Rows(reply.rows(), reply.headers.get("Postern-Run-State", "done") == "done"))
     else:
-        call.seen.append(Answer(int(reply.headers.get("X-Ask", 0)), reply.status, digest(reply.body)))
+        call.seen.append(Answer(int(reply.headers.get("X-Ask", 0)), reply.status, digest(reply.body),
+                                reply.headers.get("Postern-Connection")))
 
 
 class Errand:
@@ -52,6 +53,7 @@ class Errand:
                          safe=method in ("GET", "PUT") or event, event=event,
                          keyed=POLICIES[connection].get("idempotent", False),
                          rows=[f"{number}.{row}" for row in range(dice.randint(0, 14))] if walk else None)
+        self.call.fallback = () if walk or customer else tuple(POLICIES[connection].get("fallback", ()))
         self.call.tenant = customer and customer.tenant
         if self.call.stored:
             self.call.key = self.headers["Idempotency-Key"] = f"key-{next(customer.keys) if customer else number}"

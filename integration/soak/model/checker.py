@@ -1,4 +1,4 @@
-"""Holds a history against the four promises, and the rules of order, notices and tenants.
+"""Holds a history against the four promises, and the rules of order, notices, tenants and fallbacks.
 
 It knows what was on the wire, and nothing of how Postern works.
 """
@@ -86,6 +86,17 @@ def _repeated(call):
             yield "a fault hides that the API may have acted"
 
 
+def _wandered(call):
+    """A write that one API may have acted on never reaches another, which has never seen its key."""
+    doubted = list(itertools.dropwhile(lambda ask: ask.declined, call.asks))
+    if call.method != "GET" and len({ask.connection for ask in doubted}) > 1:
+        yield "a write that one API may have acted on reached another"
+    askers = {ask.number: ask.connection for ask in call.asks}
+    for seen in call.seen if call.fallback else []:
+        if isinstance(seen, Answer) and seen.ask in askers and seen.connection != askers[seen.ask]:
+            yield "an answer names another connection than the one that gave it"
+
+
 def _cut(call):
     """A cut answer or a partial walk never looks complete, and rows come exactly once, in order."""
     if any(ask.body not in (None, call.body) for ask in call.asks):
@@ -162,7 +173,8 @@ def _untold(history, tenancy):
 def check(history, runs_are_kept=True):
     """Returns every violation. Without `runs_are_kept`, runs were deleted on purpose, so none counts as lost."""
     tenancy = Tenancy(history)
-    rules = {"repeated": _repeated, "cut": _cut, "crossed": tenancy.crossed, "stale": tenancy.stale}
+    rules = {"repeated": _repeated, "wandered": _wandered, "cut": _cut, "crossed": tenancy.crossed,
+             "stale": tenancy.stale}
     if runs_are_kept:
         rules["lost"] = lambda call: _lost(call, tenancy.may_be_erased(call))
     suspensions = [Violation("crossed", "a tenant was suspended, though nothing had rebuffed it", change)

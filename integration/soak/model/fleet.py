@@ -14,11 +14,12 @@ EAGER = {"retry": {"status": [500, 501, 503]}, "pauseOn": [429, 503], "redeliver
 TREATING = {"treat": [{"at": "/errors/0/code", "is": "THROTTLED", "as": 429, "acted": False},
                       {"at": "/errors/0/code", "is": "BUSY", "as": 429}]}
 CONNECTIONS = {
-    "crm": {**EAGER, **TREATING},
-    "bank": {**EAGER, **TREATING, "idempotent": True, "idempotentMs": 1000, "pace": "auto"},
+    "crm": {**EAGER, **TREATING, "fallback": ["erp", "pay"]},
+    "bank": {**EAGER, **TREATING, "idempotent": True, "idempotentMs": 1000, "pace": "auto", "fallback": ["pay"]},
     "pay": {**EAGER, "pauseScope": "connection", "pace": {"limit": 100, "ms": 200}},
     "erp": {"maxConnections": 4, "redeliverMs": []},
-    "hooks": {"profile": "event", "redeliverMs": [20, 100, 500]},
+    "hooks": {"profile": "event", "redeliverMs": [20, 100, 500], "fallback": ["spare"]},
+    "spare": {"profile": "event", "redeliverMs": [20, 100, 500], "fallback": ["hooks"]},
 }
 # Connections with tenants, which customers.py adds.
 BEARER = {"type": "bearer", "token": {"tenant": "secret"}}
@@ -55,7 +56,7 @@ class Fleet:
         self._accounts = accounts
         self._apis = apis
         self._settings = settings
-        self._places = {"crm": "h2", "pay": "h2", "bank": "h2", "erp": "http1", "hooks": "http1"}
+        self._places = {"crm": "h2", "pay": "h2", "bank": "h2", "erp": "http1", "hooks": "http1", "spare": "h2"}
         self._frozen_at = 0
         self._serving = {}  # an address is taken out before its port is free for another program to take
         self._change = threading.Condition()

@@ -47,6 +47,7 @@ class Ask:
     status: int = 0  # of its answer's head, once the API has sent that
     answer: tuple | None = None  # (status, digest), once the API has sent all of it
     values: Values | None = None  # if it was made for a tenant
+    connection: str = ""  # whose API it came to
 
 
 @dataclasses.dataclass(slots=True)
@@ -55,6 +56,7 @@ class Answer:
     ask: int | None
     status: int
     body: tuple
+    connection: str | None = None  # its Postern-Connection
 
 
 @dataclasses.dataclass(slots=True)
@@ -89,6 +91,7 @@ class Call:
     safe: bool = True
     keyed: bool = False  # it is not safe by itself, but its API honours keys for a time
     event: bool = False  # under the profile `event`
+    fallback: tuple = ()  # the other connections that it may ask
     stored: bool = False  # handed over as a run
     body: tuple = digest(b"")
     rows: list | None = None  # a walk's, as its API holds them

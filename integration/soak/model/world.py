@@ -155,6 +155,7 @@ class World(contextlib.ExitStack):
         # A Postern that did nothing would break no promise.
         assert outcomes["answers"] and outcomes["whole walks"] and outcomes["accepted runs"], "too little got through"
         assert outcomes["ordered runs"] and self.history.tally["notices"], "too little was steered"
+        assert self.history.tally["writes that fell back"], "nothing fell back"
         assert not self._customers or outcomes["tenants' answers"] and self.history.tally["tenants deleted"], \
             "too little happened to tenants"
 

@@ -36,7 +36,8 @@ def everything(authority):
         "limits": {"headBytes": 4096, "bodyBytes": 1, "storedBytes": 1, "spoolBytes": 1, "memoryBytes": 1 << 20,
                    "calls": 1},
         "runs": {"slots": 1, "maxAgeMs": 1, "keepMs": 1, "maxBytes": 1, "leaseMs": 1000},
-        "defaults": {"timeoutMs": 1, "totalMs": 1, "onEnd": "g", "onEndStates": ["cancelled"]},
+        "defaults": {"timeoutMs": 1, "totalMs": 1, "onEnd": "g", "onEndStates": ["cancelled"], "fallback": ["a"],
+                     "fallbackAfterSend": True},
         "connections": {
             "a": {
                 "baseUrl": "https://api.test", "environment": "live", "listen": "localhost:0", "headers": {"A": "b"},

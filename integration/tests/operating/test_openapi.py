@@ -82,9 +82,11 @@ class Client:
 def client(api, postern, document, tmp_path):
     api.handle(lambda request: {
         "/refused": answer(200, json={"ok": False}), "/lost": hang_up_after_request(), "/stall": stall(),
+        "/throttled/lost": answer(429),
         "/later": answer(429, headers={"Retry-After": 3600})}.get(request.path, answer(json=[1])))
     connections = {
         "api": api.connection(pauseOn=[429], treat=[{"at": "/ok", "is": False, "as": 400}], expect=[200]),
+        "first": api.connection("/throttled", fallback=["api"], retry={"times": 0}),
         "few": api.connection(environment="small"),
         "shop": api.connection(tenants={}, auth={"type": "bearer", "token": {"tenant": "token"}})}
     walk = {"connection": "api", "method": "GET", "path": "/rows", "paginate": {"type": "link"}}
@@ -105,6 +107,7 @@ def use_calls(client):
             client(f"function{method}", headers, function="rows")
     for path in "refused", "lost", "later":
         assert client("callPost", connection="api", path=path).fault
+    assert client("callPost", connection="first", path="lost").json()["connection"] == "api"
 
 
 def use_runs(client):

@@ -32,7 +32,19 @@ def history_of(*calls):
     return history
 
 
+def at(connection, **facts):
+    return Ask(1, connection=connection, **facts)
+
+
+def write(*asks, **facts):
+    """A POST that is safe to repeat at one API, as an `idempotent` one is."""
+    return Call(1, "east", "POST", fallback=("west",), asks=list(asks), **facts)
+
+
 ALLOWED = {
+    "a declined write falls back, and stays": write(at("east", declined=True), at("west"), at("west", answer=OK),
+                                                    seen=[Answer(1, *OK, "west")]),
+    "a GET falls back after a lost ask": Call(1, asks=[at("east"), at("west")]),
     "a safe call is repeated": Call(1, asks=[Ask(1), answered(2)], seen=[Answer(2, *OK)]),
     "an unsafe call is repeated once declined": unsafe(Ask(1, declined=True), answered(2)),
     "each page of an unsafe walk is sent": unsafe(answered(1, key="k0"), answered(2, page=1, key="k1"), rows=ROWS),
@@ -48,6 +60,10 @@ ALLOWED = {
 }
 
 FORBIDDEN = [
+    ("wandered", "reached another", write(at("east"), at("west"))),
+    ("wandered", "reached another", write(at("east"), at("east", declined=True), at("west", declined=True))),
+    ("wandered", "reached another", write(at("east", declined=True), at("west"), at("east"))),
+    ("wandered", "names another", write(at("west", answer=OK), seen=[Answer(1, *OK, "east")])),
     ("lost", "is gone", run(None, answered())),
     ("lost", "cancelled unasked", run("cancelled")),
     ("lost", "stuck as parked", run("parked")),

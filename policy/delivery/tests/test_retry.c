@@ -237,6 +237,72 @@ static void test_rounds_follow_the_redelivery_waits_and_then_end(void **state)
     }
 }
 
+static void test_a_write_that_may_have_been_acted_on_falls_back_only_by_consent(void **state)
+{
+    (void)state;
+    static const char *const methods[] = {"GET", "HEAD", "OPTIONS", "PUT", "DELETE", "POST", "PATCH"};
+    int fell_back_in_doubt = 0;
+    for (uint64_t seed = 1; seed <= SEEDS; seed++) {
+        struct dice dice = {seed};
+        struct policy home = any_policy(&dice);
+        struct policy policy = any_policy(&dice);
+        home.fallback_after_send = one_in(&dice, 2);
+        home.idempotent_ms = roll(&dice, 100);
+        size_t method = (size_t)roll(&dice, COUNT_OF(methods));
+        struct impasse impasse = {&home,
+                                  &policy,
+                                  slice_of(methods[method]),
+                                  .key_age_ms = 50,
+                                  .is_doubted = one_in(&dice, 2),
+                                  .is_overdue = one_in(&dice, 10),
+                                  .refusal = one_in(&dice, 4) ? FAULT_CIRCUIT_OPEN : FAULT_NONE,
+                                  .last = any_outcome(&dice)};
+        impasse.safe = retry_is_safe(&policy, impasse.method);
+        struct retry_context context = {&policy, .safe = impasse.safe, .run = one_in(&dice, 2)};
+        impasse.verdict = retry_decide(&context, &(struct retry_state){roll(&dice, 11)}, &impasse.last);
+        if (!retry_falls_back(&impasse))
+            continue;
+        assert_false(impasse.is_overdue);
+        assert_true(impasse.refusal || !retry_is_forbidden(&policy, &impasse.last));
+        assert_true(impasse.refusal || impasse.verdict.action != VERDICT_REPEAT);
+        if (!impasse.is_doubted || method < 2)
+            continue;
+        fell_back_in_doubt++;
+        assert_true(home.fallback_after_send && impasse.safe);
+        assert_true(method < 5 || (home.idempotent && home.idempotent_ms > 50));
+    }
+    assert_true(fell_back_in_doubt > 100);
+}
+
+static void test_only_the_connections_own_trouble_makes_a_call_fall_back(void **state)
+{
+    (void)state;
+    static const struct {
+        bool falls_back;
+        struct impasse impasse;
+    } cases[] = {
+        {true, {.refusal = FAULT_CIRCUIT_OPEN}},
+        {true, {.refusal = FAULT_WAIT_TOO_LONG}},
+        {true, {.refusal = FAULT_WINDOW_FULL, .is_away = true}},
+        {true, {.last.status = 429, .verdict.action = VERDICT_GIVE_UP}},
+        {true, {.last.status = 429, .verdict.action = VERDICT_TOO_LONG}},
+        {true, {.last.status = 429, .verdict.action = VERDICT_PARK}},
+        {true, {.last.fault = FAULT_READ_TIMEOUT, .verdict.action = VERDICT_ACCEPT}},
+        {false, {.refusal = FAULT_WINDOW_FULL}},
+        {false, {.refusal = FAULT_OVERLOADED}},
+        {false, {.last.status = 404, .verdict.action = VERDICT_ACCEPT}},
+        {false, {.last = {.status = 503, .told_not_to_repeat = true}, .verdict.action = VERDICT_GIVE_UP}},
+        {false, {.last.status = 409, .verdict = {.action = VERDICT_GIVE_UP, .key_in_use = true}}},
+    };
+    struct policy policy = usual_policy(PROFILE_CALL);
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct impasse impasse = cases[i].impasse;
+        impasse.home = impasse.policy = &policy;
+        impasse.method = SLICE("GET");
+        assert_int_equal(retry_falls_back(&impasse), cases[i].falls_back);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -249,6 +315,8 @@ int main(void)
         cmocka_unit_test(test_backoff_doubles_within_its_jitter),
         cmocka_unit_test(test_parks_in_a_row_grow),
         cmocka_unit_test(test_rounds_follow_the_redelivery_waits_and_then_end),
+        cmocka_unit_test(test_a_write_that_may_have_been_acted_on_falls_back_only_by_consent),
+        cmocka_unit_test(test_only_the_connections_own_trouble_makes_a_call_fall_back),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -83,6 +83,9 @@ extern const struct kind kind_connection_name;
 /* Lists the error that `name` is not under the top-level `map_key`, and returns false. */
 bool refuse_name(struct reader *reader, const struct node *node, struct slice name, const char *map_key);
 
+/* fallback.c */
+extern const struct kind kind_fallback; /* struct connection_names */
+
 /* on_end.c */
 extern const struct kind kind_function_name_or_null; /* struct slice */
 extern const struct kind kind_end_states;            /* int64_t */

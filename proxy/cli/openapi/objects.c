@@ -30,6 +30,7 @@ static const struct row {
     {"fault", OR_NULL(NAMED("FaultCode")), "What failed or parked it."},
     {"detail", TEXT, "The cause of `fault`.", true},
     {"outcomeUnknown", FLAG, "It is not done, and yet the API may have acted on it."},
+    {"boundTo", TEXT, "With a `fallback`, the connection that may have acted on it.", true},
     {"idempotencyKey", TEXT},
     {"order", OR_NULL(TEXT), "Its order key."},
     {"createdAt", TIME},
@@ -45,6 +46,7 @@ static const struct row {
 
     {"Ask", NULL, "One try at sending. It has a `status` or a `fault`."},
     {"number", NUMBER, "Its place in a run's life, from 1. Not in audit records.", true},
+    {"connection", TEXT, "The one that was asked, if the call has a `fallback`.", true},
     {"start", TIME},
     {"durationMs", NUMBER},
     {"status", NUMBER, "The API's own.", true},
@@ -81,6 +83,7 @@ static const struct row {
     {"at", TIME},
     {"connection", TEXT},
     {"tenant", TEXT, NULL, true},
+    {"fallback", TEXT, "The connection where the call ended, if it fell back.", true},
     {"method", TEXT},
     {"path", TEXT},
     {"outcome", EITHER(OUTCOME, WORDS("'abandoned'"))},

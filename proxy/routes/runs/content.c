@@ -1,10 +1,10 @@
 /* GET /_runs/ID/response and GET /_runs/ID/items. */
 #include <inttypes.h>
 
+#include "proxy/routes/runs/answer.h"
 #include "proxy/routes/runs/common.h"
 #include "proxy/routes/runs/download.h"
 #include "proxy/routes/runs/fetch.h"
-#include "proxy/runs/packing.h"
 
 /* The way to the run's connection, in the form that the caller used. */
 static struct slice base_for(struct caller *caller, const struct stored_run *run)
@@ -28,7 +28,8 @@ static void send_response(struct caller *caller, const struct stored_run *run,
                         : "The API has not answered this run.");
         return;
     }
-    struct headers headers = unpack_answer_headers(answer->headers, base_for(caller, run), &caller->arena);
+    struct headers headers =
+        answer_headers_for(caller, answer->headers, run->connection, base_for(caller, run));
     if (!partial && headers_find(&headers, SLICE("Postern-Truncated"))) {
         refuse_with(caller, FAULT_RUN_CONFLICT,
                     "The API answered %d, but only the first %" PRId64

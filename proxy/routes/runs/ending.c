@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "policy/value/memory.h"
+#include "proxy/routes/runs/answer.h"
 #include "proxy/routes/runs/common.h"
 #include "proxy/routes/runs/download.h"
 #include "proxy/runs/history.h"
@@ -21,7 +22,8 @@ static struct slice base_for(struct caller *caller)
 
 void ending_relay(struct caller *caller, const struct stored_run *run, const struct stored_answer *answer)
 {
-    struct headers headers = unpack_answer_headers(answer->headers, base_for(caller), &caller->arena);
+    struct headers headers =
+        answer_headers_for(caller, answer->headers, caller->route.connection->name, base_for(caller));
     caller->attempts = (int)run->attempts;
     /* An event that nobody waited for is done whatever became of its answer. */
     if (headers_find(&headers, SLICE("Postern-Truncated"))) {
@@ -88,6 +90,8 @@ static void tell_failure(struct caller *caller, const struct stored_run *run,
     struct call_history call = history_unpack(run, arena).call;
     bool is_of_ask = call.ask_count && answer->kept && run->fault != FAULT_RUN_EXPIRED &&
                      run->fault != FAULT_OUTCOME_UNKNOWN;
+    if (call.ask_count && call.asks[call.ask_count - 1].connection.length)
+        fault.connection = arena_copy(arena, call.asks[call.ask_count - 1].connection);
     bool was_answered = is_of_ask && call.asks[call.ask_count - 1].status;
     struct headers headers = unpack_headers(answer->headers, arena);
     if (was_answered || (is_of_ask && headers_find(&headers, SLICE("Postern-Truncated"))))

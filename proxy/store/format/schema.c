@@ -39,6 +39,7 @@ static const struct definition tables[] = {
         " safe BIGINT NOT NULL,"             /* to repeat, when it was accepted */
         " asking BIGINT NOT NULL DEFAULT 0," /* the exposure that a crash now would leave */
         " exposure BIGINT NOT NULL DEFAULT 0,"
+        " bound_to TEXT NOT NULL DEFAULT ''," /* see run_doubted() */
         " attempts BIGINT NOT NULL DEFAULT 0,"
         " status BIGINT,"
         " treated_as BIGINT,"

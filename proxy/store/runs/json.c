@@ -37,6 +37,8 @@ cJSON *run_to_json(const struct stored_run *run, enum run_wait wait)
     if (run->detail.length)
         json_add_text(json, "detail", run->detail);
     cJSON_AddBoolToObject(json, "outcomeUnknown", run_leaves_doubt(run));
+    if (run->bound_to.length)
+        json_add_text(json, "boundTo", run->bound_to);
     json_add_text(json, "idempotencyKey", run->key);
     add_text_or_null(json, "order", run->order);
     json_add_time(json, "createdAt", run->created_at);

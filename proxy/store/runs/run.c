@@ -79,6 +79,7 @@ static void take_summary(struct database *database, struct stored_run *run, stru
     run->awaited = (enum awaiting)sql_take_integer(database);
     run->noted_wait = (enum run_wait)sql_take_integer(database);
     run->counted = lane_named(sql_take_bytes(database)).counted;
+    run->bound_to = take_copy(database, arena);
 }
 
 void run_take_summary(struct database *database, struct stored_run *run, struct arena *arena)
@@ -120,12 +121,18 @@ bool run_leaves_doubt(const struct stored_run *run)
     return run->state != RUN_DONE && (run->exposure || (run->state == RUN_CANCELLED && run->asking));
 }
 
+struct slice run_doubted(const struct stored_run *run)
+{
+    return run->bound_to.length || !run->exposure ? run->bound_to : run->connection;
+}
+
 struct stored_run run_copy(const struct stored_run *run, struct arena *arena)
 {
     struct stored_run copy = *run;
-    struct slice *texts[] = {&copy.id,      &copy.connection, &copy.tenant, &copy.function, &copy.key,
-                             &copy.detail,  &copy.method,     &copy.target, &copy.progress, &copy.cursor,
-                             &copy.headers, &copy.body,       &copy.kept,   &copy.order,    &copy.on_end};
+    struct slice *texts[] = {&copy.id,       &copy.connection, &copy.tenant,  &copy.function,
+                             &copy.key,      &copy.detail,     &copy.method,  &copy.target,
+                             &copy.progress, &copy.cursor,     &copy.headers, &copy.body,
+                             &copy.kept,     &copy.order,      &copy.on_end,  &copy.bound_to};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         *texts[i] = arena_copy(arena, *texts[i]);
     return copy;

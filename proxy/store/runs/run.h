@@ -57,6 +57,7 @@ struct stored_run {
     struct slice target;
     enum exposure asking;
     enum exposure exposure;
+    struct slice bound_to; /* see run_doubted() */
     enum awaiting awaited;
     enum run_wait noted_wait; /* why its last stint parked it, or waits in place */
     bool counted;             /* as in its lane */
@@ -85,7 +86,8 @@ struct stored_run {
     "number, id, connection, tenant, function_name, idempotency_key, state, attempts, status, treated_as," \
     " fault, detail, created_at, due_at, page_count, item_count, walk_cursor, order_key, order_line, "     \
     "order_place,"                                                                                         \
-    " not_before, finished_at, on_end, method, target, asking, exposure, awaited, noted_wait, lane"
+    " not_before, finished_at, on_end, method, target, asking, exposure, awaited, noted_wait, lane,"       \
+    " bound_to"
 #define RUN_HISTORY RUN_SUMMARY ", progress, first_claimed_at, former_due_at, replays"
 #define RUN_WHOLE                                                        \
     RUN_HISTORY ", tether, former_state, fence, began_at, answer_bytes," \
@@ -111,6 +113,10 @@ void run_take_whole(struct database *database, struct stored_run *run, struct ar
 
 /* Whether the API may have acted on a run that is not done. An ask that is under way does not count yet. */
 bool run_leaves_doubt(const struct stored_run *run);
+
+/* The connection that may have acted on it, or empty. A run with a `fallback` records that as `bound_to`
+ * before each ask. Any other can only have asked its own. */
+struct slice run_doubted(const struct stored_run *run);
 
 /* The same run, with its text in `arena`. */
 struct stored_run run_copy(const struct stored_run *run, struct arena *arena);

@@ -18,16 +18,17 @@ static void write_note(struct database *database, struct store_job *job)
     struct store_note *note = OWNER_OF(job, struct store_note, job);
     SQL(database,
         "UPDATE runs SET attempts = $4, progress = $5, exposure = $6, asking = $7, noted_wait = "
-        "$8" STILL_CLAIMED,
+        "$8, bound_to = $9" STILL_CLAIMED,
         CLAIM_OF(note->run), sql_integer(note->standing.attempts),
         run_sealed(database, note->run, "progress", note->standing.progress),
-        sql_integer(note->standing.exposure), sql_integer(note->asking), sql_integer(note->standing.wait));
+        sql_integer(note->standing.exposure), sql_integer(note->asking), sql_integer(note->standing.wait),
+        sql_text(note->standing.bound_to));
     sql_count_changed(database, &note->written);
 }
 
 void store_note(struct store_note *note)
 {
-    store_submit(&note->job, note->asking == EXPOSURE_UNSAFE ? STORE_SYNCED : STORE_WRITE, write_note);
+    store_submit(&note->job, note->is_awaited ? STORE_SYNCED : STORE_WRITE, write_note);
 }
 
 static void take_seen(struct database *database, struct store_job *job)
@@ -81,10 +82,11 @@ static int64_t growth(const struct store_save *save)
     " progress = coalesce($5, progress), exposure = $6,"                                                  \
     " state = $7, lane = $8, due_at = $9, began_at = $10, ended_at = $11, fault = $12, detail = $13,"     \
     " page_count = $14, item_count = $15, walk_cursor = coalesce($16, walk_cursor), bytes = bytes + $17," \
+    " bound_to = $21,"                                                                                    \
     " noted_wait = $18, finished_at = $19, order_place = CASE WHEN $7 < " DONE " THEN order_place END"
 #define WITH_ANSWER                                                                                       \
-    ", answer_series = fence, status = $21, treated_as = $22, answer_headers = $23, answer_length = $24," \
-    " answer_body = $25, answer_bytes = $26"
+    ", answer_series = fence, status = $22, treated_as = $23, answer_headers = $24, answer_length = $25," \
+    " answer_body = $26, answer_bytes = $27"
 #define UNLESS_REPEATED " AND ($20 = 0 OR NOT EXISTS (SELECT 1 FROM seen WHERE run = $1 AND digest = $20))"
 
 enum {
@@ -115,6 +117,7 @@ static void end_claim(struct database *database, struct store_save *save)
         sql_integer(save->standing.wait),
         sql_if(finished, sql_integer(wall_now())),
         sql_integer(save->page.next_digest),
+        sql_text(save->standing.bound_to),
 
         sql_integer(answer->status),
         sql_integer(answer->treated_as),

@@ -11,6 +11,7 @@ struct standing {
     int64_t attempts;
     struct slice progress;
     enum exposure exposure;
+    struct slice bound_to;
     enum run_wait wait;
 };
 
@@ -19,11 +20,12 @@ struct store_note {
     const struct stored_run *run; /* as it was claimed */
     struct standing standing;
     enum exposure asking;
+    bool is_awaited; /* by an ask */
 
     int64_t written; /* 0 if the claim is lost */
 };
 
-/* Synced if an unsafe ask is waiting for it. */
+/* Synced if it is awaited. */
 void store_note(struct store_note *note);
 
 struct saved_answer {

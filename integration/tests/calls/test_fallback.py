@@ -1,0 +1,259 @@
+"""A call goes on to a second API when the first can take it no further, but never a write that may have acted."""
+
+import json
+import re
+import subprocess
+
+import pytest
+
+from harness import answer, hang_up_after_request, run_postern, stall
+from harness.manual import ROOT, code_blocks
+from harness.runs import submit
+from harness.waiting import PATIENCE
+
+pytestmark = pytest.mark.transports("http1")
+
+ONCE = {"times": 0}
+BRITTLE = {"failures": 1, "openMs": 60_000}
+
+
+@pytest.fixture
+def spare(make_api):
+    spare = make_api("http1")
+    spare.always(answer(200, "spare"))
+    return spare
+
+
+@pytest.fixture
+def pair(api, spare):
+    """The connections `api` and `spare`, each with credentials of its own."""
+    def connections(second=(), **first):
+        def own(name):
+            return {"auth": {"type": "bearer", "token": f"{name}-token"}, "query": {"tag": name}, "retry": ONCE}
+        return {"api": api.connection(**own("api") | {"fallback": ["spare"]} | first),
+                "spare": spare.connection("/v2", **own("spare") | dict(second))}
+    return connections
+
+
+def answerer(reply):
+    return reply.headers.get("Postern-Connection")
+
+
+def asked(run):
+    asks = run.postern.get(f"{run.path}/asks").json()["asks"]
+    return [(ask["connection"], ask.get("status", ask.get("fault"))) for ask in asks]
+
+
+def test_a_declined_post_goes_on_under_the_next_connections_settings(api, spare, postern, pair):
+    postern.start(connections=pair({"headers": {"X-Region": "west"}}, retry={"times": 1}), log={"calls": True})
+    api.script(answer(429), answer(429), answer(201))
+    spare.script(answer(201, "made", headers={"Location": "/v2/orders/7?tag=spare"}))
+    secrets = {"X-Api-Key": "mine", "Cookie": "a=mine", "Authorization": "Bearer mine"}
+    reply = postern.post("/api/orders?keyword=x&api_key=mine&tag=mine", "body", {"X-Note": "hi", **secrets})
+    assert (reply.status, reply.body, reply.attempts, answerer(reply)) == (201, b"made", 3, "spare")
+    assert reply.headers["Location"].endswith("/spare/orders/7")
+    sent, = spare.requests
+    assert (sent.target, sent.body, sent.key) == ("/v2/orders?keyword=x&tag=spare", b"body", api.requests[0].key)
+    assert [sent.headers[name] for name in ("Authorization", "X-Region", "X-Note")] == \
+        ["Bearer spare-token", "west", "hi"]
+    assert "mine" not in str(list(sent.headers))
+    postern.log.wait_for("call", connection="api", fallback="spare")
+    assert 'postern_repeats_total{connection="api",reason="fallback"} 1' in postern.admin("/metrics").body.decode()
+    assert answerer(postern.post("/api/orders")) == "api"
+    assert answerer(postern.get("/spare/orders")) is None
+
+
+@pytest.mark.parametrize("failure", [answer(503), hang_up_after_request()], ids=["503", "lost"])
+def test_after_an_api_may_have_acted_only_a_get_or_consent_lets_a_call_go_on(api, spare, postern, pair, failure):
+    policies = {"keyed": {"idempotent": True}, "consents": {"fallbackAfterSend": True},
+                "both": {"idempotent": True, "fallbackAfterSend": True}}
+    functions = {name: {"connection": "api", "method": "POST", "path": f"/{name}", **policy}
+                 for name, policy in policies.items()}
+    postern.start(connections=pair(circuit=False), functions=functions)
+    api.always(failure)
+    for call in "POST plain", "PUT put", "DELETE delete", "POST keyed", "POST consents", "POST both", "GET get":
+        method, path = call.split()
+        postern.request(method, f"/api/{path}")
+    assert [request.path for request in spare.requests] == ["/v2/both", "/v2/get"]
+
+
+def test_a_later_refusal_does_not_lift_the_doubt(api, spare, postern, pair):
+    postern.start(connections=pair(idempotent=True, retry={"times": 1}))
+    api.script(hang_up_after_request(), answer(429))
+    assert (postern.post("/api/orders").status, spare.requests) == (429, [])
+
+
+def test_an_open_circuit_is_passed_over_and_the_last_real_answer_is_kept(api, spare, postern, pair):
+    postern.start(connections=pair({"circuit": BRITTLE}, circuit={**BRITTLE, "failures": 2}))
+    api.always(answer(503))
+    spare.script(answer(502))
+    assert [(reply.status, answerer(reply)) for reply in (postern.get("/api/a"), postern.get("/api/b"))] == \
+        [(502, "spare"), (503, "api")]
+    refused = postern.get("/api/c")
+    assert (refused.fault, refused.json()["connection"]) == ("circuit_open", "api")
+
+
+def test_a_full_queue_falls_back_but_a_full_window_does_not(api, postern, pair):
+    postern.start(connections=pair(pace={"limit": 1, "ms": 60_000}),
+                  environments={"default": {"window": {"limit": 2, "ms": 60_000}}})
+    api.always(answer(200))
+    assert [answerer(postern.post("/api/a")) for _ in range(2)] == ["api", "spare"]
+    assert postern.post("/api/a").fault == "window_full"
+
+
+def test_when_all_fail_the_fault_and_the_audit_tell_of_each(api, spare, postern, pair):
+    postern.start(connections=pair())
+    api.script(answer(429))
+    spare.script(hang_up_after_request())
+    problem = postern.post("/api/orders").json()
+    assert (problem["code"], problem["connection"], problem["outcomeUnknown"]) == ("upstream_closed", "spare", True)
+    assert problem["detail"].endswith('The call had left "api" after a 429.')
+    record = postern.log.wait_for("audit", connection="api", fallback="spare")
+    assert [ask["connection"] for ask in record["asks"]] == ["api", "spare"]
+
+
+def test_total_time_bounds_the_whole(api, spare, postern, pair):
+    postern.start(connections=pair({"circuit": BRITTLE}, totalMs=700))
+    api.always(answer(429))
+    spare.script(stall())
+    assert postern.get("/api/a").fault == "call_timeout"
+    assert answerer(postern.get("/api/a")) == "spare"
+
+
+def test_a_functions_credentials_stay_behind(api, spare, postern, pair):
+    function = {"connection": "api", "method": "POST", "path": "/send", "body": {"n": 1},
+                "headers": {"X-Token": {"env": "MINE"}, "X-Kind": "mail"}, "query": {"key": {"env": "MINE"}, "v": "2"}}
+    postern.start(connections=pair(), functions={"send": function}, env={"MINE": "mine"})
+    api.script(answer(429))
+    assert answerer(postern.post("/_fn/send")) == "spare"
+    sent, = spare.requests
+    assert (sent.target, json.loads(sent.body)) == ("/v2/send?tag=spare&v=2", {"n": 1})
+    assert sent.headers["X-Kind"] == "mail" and "mine" not in str(list(sent.headers))
+
+
+def test_what_never_falls_back(api, spare, make_api, postern, pair):
+    third = make_api("http1")
+    connections = pair({"fallback": ["third"]}, retry={**ONCE, "never": [502]}, circuit=False)
+    walk = {"connection": "api", "method": "GET", "path": "/rows", "paginate": {"type": "link"}}
+    postern.start(connections={**connections, "third": third.connection()}, functions={"walk": walk})
+    api.script(answer(404), answer(502), answer(503), answer(503), answer(503))
+    for target in "/api/missing", "/api/never", "/api/list?pageToken=x", "/_fn/walk":
+        postern.get(target)
+    assert spare.requests == []
+    spare.script(answer(503))
+    assert (answerer(postern.get("/api/chain")), third.requests) == ("spare", [])
+
+
+@pytest.mark.parametrize("names, complaint", [
+    (["spear"], 'did you mean "spare"'), (["api"], "to itself"), (["spare", "spare"], "a second time"),
+    (["shop"], '"tenants"'), ("spare", "a list")])
+def test_a_wrong_list_is_a_configuration_error(tmp_path, names, complaint):
+    plain = {"baseUrl": "http://127.0.0.1:1"}
+    connections = {"api": {**plain, "fallback": names}, "spare": plain, "shop": {**plain, "tenants": {}}}
+    (tmp_path / "postern.json").write_text(json.dumps({"connections": connections}))
+    errors = run_postern("check", "--config", tmp_path / "postern.json").stderr
+    assert re.search(f"api.fallback.*{complaint}", errors), errors
+
+
+def test_a_list_in_defaults_is_for_all_the_others(api, spare, postern):
+    postern.start(defaults={"fallback": ["api", "spare"], "retry": ONCE},
+                  connections={"api": api.connection(), "spare": spare.connection()})
+    api.always(answer(503))
+    assert (answerer(postern.get("/api/a")), len(api.requests)) == ("spare", 1)
+
+
+# ---- Runs ----
+
+def test_an_open_circuit_holds_back_only_the_run_that_is_bound_to_it(api, spare, postern, pair, store):
+    postern.start(store=store, connections=pair(circuit=BRITTLE, idempotent=True, redeliverMs=[1]))
+    api.always(answer(503))
+    bound = submit(postern)
+    bound.wait_for("queued", waitingFor="circuit", boundTo="api")
+    spare.always(answer(201, headers={"Location": "/v2/orders/7"}))
+    runs = [submit(postern) for _ in range(5)]
+    assert [run.outcome() for run in runs] == [("done", 201)] * 5
+    assert (len(api.requests), len(spare.requests), asked(runs[0])) == (1, 5, [("spare", 201)])
+    response = runs[0].response()
+    assert answerer(response) == "spare" and response.headers["Location"].endswith("/spare/orders/7")
+    waited = postern.post("/api/orders", headers={"Prefer": "respond-async, wait=10"})
+    assert answerer(waited) == "spare" and waited.headers["Location"].endswith("/spare/orders/7")
+
+
+def test_each_round_goes_through_the_list_by_the_runs_own_schedule(api, spare, postern, pair, store):
+    postern.start(store=store, connections=pair({"redeliverMs": []}, redeliverMs=[10]))
+    api.always(answer(429))
+    spare.always(answer(429))
+    run = submit(postern)
+    assert run.outcome() == ("failed", "unexpected_status")
+    assert asked(run) == [("api", 429), ("spare", 429)] * 2
+    assert "boundTo" not in run.show()
+
+
+def test_a_paused_run_is_not_failed_by_its_fallback(api, spare, postern, pair, tmp_path):
+    postern.start(store=str(tmp_path / "store"), connections=pair(pauseOn=[429], redeliverMs=[]))
+    api.script(answer(429, headers={"Retry-After": 60}))
+    spare.always(answer(429))
+    run = submit(postern)
+    run.wait_for("parked", waitingFor="pause")
+    assert asked(run) == [("api", 429), ("spare", 429)]
+
+
+def test_a_run_stays_with_its_fallback_through_a_crash_a_round_and_a_replay(api, spare, postern, pair, store):
+    connections = pair({"idempotent": True}, idempotent=True, redeliverMs=[10])
+    postern.start(store=store, connections=connections)
+    api.script(answer(429))
+    api.always(answer(200))
+    spare.script(stall(), answer(503), answer(503))
+    run = submit(postern)
+    spare.wait_for(1)
+    postern.kill()
+    postern.start(store=store, connections=connections)
+    run.wait_for("failed", boundTo="spare")
+    run.replay()
+    assert run.outcome() == ("done", 200)
+    assert asked(run) == [("api", 429), ("spare", "outcome_unknown"), ("spare", 503), ("spare", 503), ("spare", 200)]
+    assert len(api.requests) == 1
+
+
+def test_a_run_waits_for_the_connection_that_it_is_bound_to(api, spare, postern, pair, store):
+    postern.start(store=store, connections=pair())
+    api.script(answer(429))
+    spare.script(answer(503))
+    run = submit(postern)
+    run.wait_for("failed", boundTo="spare")
+    unlisted = pair(fallback=[])
+    postern.reload(store=store, connections={"api": unlisted["api"]})
+    run.replay()
+    run.wait_for("queued", waitingFor="connection")
+    postern.reload(store=store, connections=unlisted)
+    assert (run.outcome(), len(api.requests), len(spare.requests)) == (("done", 200), 1, 2)
+
+
+def test_a_run_that_was_sent_before_it_had_a_fallback_stays_home(api, spare, postern, pair, store):
+    postern.start(store=store, connections=pair(fallback=[], redeliverMs=[]))
+    api.script(hang_up_after_request(), answer(429))
+    run = submit(postern)
+    run.wait_for("failed")
+    postern.reload(store=store, connections=pair(redeliverMs=[]))
+    run.replay()
+    run.wait_for("failed", status=429, boundTo="api")
+    assert spare.requests == []
+
+
+@pytest.mark.full
+def test_the_recipe_with_openais_sdk(api, spare, postern):
+    (_, text), (_, program) = code_blocks("docs/fallback.md", "An LLM API with a second key and region")
+    settings = json.loads(text)
+    for connection, mock in zip(settings["connections"].values(), (api, spare)):
+        connection.update(mock.connection("/v1"))
+    postern.start(env={"OPENAI_US_KEY": "sk-us", "OPENAI_EU_KEY": "sk-eu"}, **settings)
+    api.script(answer(429, json={"error": {"type": "insufficient_quota"}}), answer(503))
+    api.always(answer(503))
+    spare.script(answer(json={"choices": [{"message": {"content": "Hi"}}]}))
+    assert "localhost:7070" in program
+    app = subprocess.run(["node", "--input-type=module", "-e", program.replace("localhost:7070", postern.address)],
+                         cwd=ROOT / "integration/node", capture_output=True, text=True, timeout=PATIENCE)
+    assert app.stdout == "openai-eu Hi\n", app.stderr
+    assert [(request.target, request.headers["Authorization"]) for request in api.requests + spare.requests] == \
+        [("/v1/chat/completions", f"Bearer sk-{region}") for region in ("us", "us", "eu")]
+    assert (postern.get("/openai/files").status, len(spare.requests)) == (503, 1)

@@ -1,0 +1,130 @@
+#include "proxy/call/itinerary.h"
+
+#include "policy/delivery/acted.h"
+#include "policy/message/detour.h"
+
+/* A reload may have removed it since the list was read, or given it tenants. */
+static const struct connection *connection_named(struct slice name)
+{
+    const struct connection_settings *settings = settings_connection(registry_current()->settings, name);
+    return settings && !settings->tenants ? registry_connection(settings) : NULL;
+}
+
+/* NULL for the home itself, which a list from `defaults` may name. */
+static const struct connection *listed(const struct policy *policy, size_t index,
+                                       const struct connection *home)
+{
+    struct slice name = policy->fallback.items[index];
+    return slice_equals(name, home->settings->name) ? NULL : connection_named(name);
+}
+
+static span_ms refuses_for(const struct connection *connection)
+{
+    span_ms circuit = circuit_wait(&connection->state->circuit, loop_now());
+    span_ms pause = limiter_paused_for(connection->state->limiter);
+    return GREATER(circuit, pause);
+}
+
+struct itinerary *itinerary_new(const struct call_request *request, struct arena *arena)
+{
+    const struct route *route = request->route;
+    bool is_bound_away = request->doubted.length && !slice_equals(request->doubted, route->connection->name);
+    if ((!route->policy->fallback.count && !is_bound_away) || request->api_target.length ||
+        route->connection->tenants)
+        return NULL;
+    struct itinerary *itinerary = ARENA_NEW(arena, struct itinerary, 1);
+    *itinerary = (struct itinerary){.home = *request, .doubted = request->doubted};
+    itinerary->home.pin = pin_retain(request->pin);
+    return itinerary;
+}
+
+void itinerary_release(struct itinerary *itinerary)
+{
+    if (itinerary)
+        pin_release(&itinerary->home.pin);
+}
+
+bool itinerary_binds(const struct itinerary *itinerary)
+{
+    return itinerary && !method_only_fetches(itinerary->home.route->method);
+}
+
+void itinerary_note(struct itinerary *itinerary, struct slice connection, const struct outcome *outcome)
+{
+    if (itinerary && may_have_acted(outcome, ANSWER_UNEXPECTED))
+        itinerary->doubted = connection;
+}
+
+void itinerary_tell(struct itinerary *itinerary, struct slice connection, int status, enum fault_code fault,
+                    struct arena *arena)
+{
+    struct slice met = fault ? slice_of(fault_kind(fault)->code) : arena_format(arena, "a %d", status);
+    itinerary->story = ARENA_JOIN(arena, itinerary->story, SLICE(" The call had left \""), connection,
+                                  SLICE("\" after "), met, SLICE("."));
+}
+
+const struct connection *itinerary_next(struct itinerary *itinerary, struct arena *arena)
+{
+    const struct call_request *home = &itinerary->home;
+    while (itinerary->tried < home->route->policy->fallback.count) {
+        const struct connection *next = listed(home->route->policy, itinerary->tried++, home->pin.connection);
+        if (next && !refuses_for(next) && detour_is_possible(home->route, next->settings, arena))
+            return next;
+    }
+    return NULL;
+}
+
+const struct policy *itinerary_move(struct itinerary *itinerary, const struct connection *to,
+                                    struct call_request *request, struct arena *arena)
+{
+    const struct call_request *home = &itinerary->home;
+    struct route *route = ARENA_NEW(arena, struct route, 1);
+    *route = detour_route(registry_current()->router, home->route, to->settings, arena);
+    pin_release(&request->pin);
+    request->pin = pin_route(route);
+    request->route = route;
+    request->headers = detour_headers(&home->headers, home->route, to->settings, arena);
+    itinerary->is_away = true;
+
+    /* A round is one pass through the whole list, so the rounds are those of the run's home. */
+    struct policy *policy = ARENA_NEW(arena, struct policy, 1);
+    *policy = *route->policy;
+    policy->redeliver_ms = home->route->policy->redeliver_ms;
+    return policy;
+}
+
+struct binding binding_of(const struct route *home, struct slice doubted, span_ms key_age_ms)
+{
+    SCOPED(arena_release) struct arena scratch = {0};
+    const struct connection *connection = connection_named(doubted);
+    const struct policy *policy = home->policy;
+    if (connection && !slice_equals(doubted, home->connection->name))
+        policy = detour_route(registry_current()->router, home, connection->settings, &scratch).policy;
+    bool safe = retry_is_still_safe(policy, home->method, key_age_ms);
+    return (struct binding){
+        .holds = !retry_may_leave_doubt(home->policy, home->method, safe, key_age_ms),
+        .safe = safe,
+        .connection = connection,
+    };
+}
+
+const struct connection *soonest_connection(const struct connection *home, struct slice function)
+{
+    span_ms least = home->settings->tenants ? 0 : refuses_for(home);
+    if (!least)
+        return home;
+    const struct settings *settings = registry_current()->settings;
+    const struct policy *policy = settings_policy(settings, home->settings->name, function);
+    if (!policy || (function.length && settings_function(settings, function)->paginate.type != PAGING_NONE))
+        return home;
+    const struct connection *soonest = home;
+    for (size_t i = 0; i < policy->fallback.count; i++) {
+        const struct connection *other = listed(policy, i, home);
+        span_ms wait = other ? connection_run_wait(other) : least;
+        if (wait < least) {
+            least = wait;
+            soonest = other;
+        }
+    }
+    return soonest;
+}
