@@ -1,23 +1,15 @@
 #include "certs/webhook.h"
 
-#include <openssl/core_names.h>
 #include <openssl/evp.h>
-#include <openssl/sha.h>
 #include <stdlib.h>
 
+#include "certs/hmac.h"
 #include "policy/value/buffer.h"
 #include "policy/value/memory.h"
 
 struct webhook_mac {
     EVP_MAC_CTX *hmac;
 };
-
-/* Once it has a key, HMAC fails only for want of memory. */
-static void must(int succeeded)
-{
-    if (!succeeded)
-        memory_exhausted();
-}
 
 static bool decode_key(struct slice text, struct buffer *key)
 {
@@ -47,14 +39,8 @@ struct webhook_mac *webhook_key(struct secret secret)
     if (!decode_key(buffer_slice(&padded), &key))
         return NULL;
 
-    EVP_MAC *algorithm = memory_checked(EVP_MAC_fetch(NULL, OSSL_MAC_NAME_HMAC, NULL));
     struct webhook_mac *mac = NEW(struct webhook_mac);
-    mac->hmac = memory_checked(EVP_MAC_CTX_new(algorithm));
-    EVP_MAC_free(algorithm);
-    char digest[] = OSSL_DIGEST_NAME_SHA2_256;
-    OSSL_PARAM parameters[] = {OSSL_PARAM_construct_utf8_string(OSSL_MAC_PARAM_DIGEST, digest, 0),
-                               OSSL_PARAM_END};
-    must(EVP_MAC_init(mac->hmac, (const unsigned char *)key.data, key.length, parameters));
+    mac->hmac = hmac_new((struct secret){buffer_slice(&key)});
     return mac;
 }
 
@@ -67,7 +53,7 @@ void webhook_free(struct webhook_mac *mac)
 
 void webhook_begin(struct webhook_mac *mac, struct slice id, struct slice timestamp)
 {
-    must(EVP_MAC_init(mac->hmac, NULL, 0, NULL));
+    hmac_begin(mac->hmac);
     webhook_add(mac, id);
     webhook_add(mac, SLICE("."));
     webhook_add(mac, timestamp);
@@ -76,15 +62,14 @@ void webhook_begin(struct webhook_mac *mac, struct slice id, struct slice timest
 
 void webhook_add(struct webhook_mac *mac, struct slice body)
 {
-    must(EVP_MAC_update(mac->hmac, (const unsigned char *)body.data, body.length));
+    hmac_add(mac->hmac, body);
 }
 
 struct webhook_signature webhook_finish(struct webhook_mac *mac)
 {
-    unsigned char digest[SHA256_DIGEST_LENGTH];
-    size_t length = 0;
-    must(EVP_MAC_final(mac->hmac, digest, &length, sizeof digest));
+    struct hmac_digest digest = hmac_finish(mac->hmac);
     struct webhook_signature signature = {"v1,"};
-    EVP_EncodeBlock((unsigned char *)signature.text + strlen(signature.text), digest, (int)length);
+    EVP_EncodeBlock((unsigned char *)signature.text + strlen(signature.text), digest.bytes,
+                    sizeof digest.bytes);
     return signature;
 }

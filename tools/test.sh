@@ -10,6 +10,7 @@ if [[ ${1:-} == --all ]]; then
     selection=""
     need_packages all
     need_node_modules
+    conda_tools seaweedfs seaweedfs || say "seaweedfs cannot be had, so the tests against S3 will fail"
 fi
 
 build check

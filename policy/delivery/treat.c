@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "policy/aws/answer.h"
 #include "policy/delivery/asked_wait.h"
 #include "policy/delivery/wait_text.h"
 #include "policy/json/pointer.h"
@@ -173,7 +174,7 @@ bool treat_needs_body(const struct treat_rules *rules, int status, const struct 
 {
     for (const struct treat_rule *rule = rules->items; rule < rules->items + rules->count; rule++)
         if (head_matches(rule, status, headers))
-            return rule->at.data || rule->wait_at.data;
+            return rule->at.data || rule->wait_at.data || rule->on_aws_error;
     return false;
 }
 
@@ -197,6 +198,17 @@ static void read_wait(struct treatment *treatment, struct answer_body *body, con
     treatment->wait_ms = wait.ms;
 }
 
+static bool answer_matches(const struct treat_rule *rule, const struct headers *headers,
+                           struct answer_body *body)
+{
+    if (!rule->on_aws_error)
+        return !rule->at.data || body_matches(rule, body);
+    SCOPED(arena_release) struct arena scratch = {0};
+    /* Scanning changes text that had to be decoded. */
+    struct slice text = body->state == BODY_JSON ? body->document.text : body->text;
+    return aws_error_meaning(aws_error_code(headers, text, &scratch)) == rule->as;
+}
+
 static struct treatment first_match(const struct treat_rules *rules, int status,
                                     const struct headers *headers, struct answer_body *body, wall_ms now)
 {
@@ -204,7 +216,7 @@ static struct treatment first_match(const struct treat_rules *rules, int status,
     for (const struct treat_rule *rule = rules->items; rule < rules->items + rules->count; rule++) {
         if (!head_matches(rule, status, headers))
             continue;
-        if (!rule->at.data || body_matches(rule, body)) {
+        if (answer_matches(rule, headers, body)) {
             treatment.rule = rule;
             read_wait(&treatment, body, headers, now);
             break;
@@ -217,6 +229,8 @@ static struct treatment first_match(const struct treat_rules *rules, int status,
 struct treatment treat_match(const struct treat_rules *rules, int status, const struct headers *headers,
                              struct slice body, size_t most_bytes, wall_ms now)
 {
+    if (gzip_begins(body) && !treat_needs_body(rules, status, headers))
+        body = (struct slice){0};
     SCOPED(release_body) struct answer_body decoded = decode_body(body, headers, most_bytes);
     return first_match(rules, status, headers, &decoded, now);
 }

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "policy/aws/request.h"
 #include "policy/message/prefer.h"
 
 #define IDEMPOTENCY_KEY SLICE("Idempotency-Key")
@@ -61,6 +62,8 @@ bool forward_replaces(const struct route *route, const struct header *header)
     if (is_walks_own(route, header->name))
         return false;
     if (slice_equals_caseless(header->name, route->connection->auth.header))
+        return true;
+    if (route->connection->auth.type == AUTH_AWS && aws_header_signs(header->name))
         return true;
     return headers_find(&route->connection->headers, header->name) ||
            (route->function && headers_find(&route->function->headers, header->name));

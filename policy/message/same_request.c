@@ -28,9 +28,9 @@ static bool says_whose_it_is(struct slice name)
 static bool changes_between_tries(struct slice name)
 {
     static const char *const names[] = {"accept-encoding", "prefer", "idempotency-key"};
-    static const char *const parts[] = {"trace",       "span",     "b3",        "baggage",  "request-id",
-                                        "correlation", "retry",    "attempt",   "timeout",  "telemetry",
-                                        "datadog",     "newrelic", "forwarded", "stainless"};
+    static const char *const parts[] = {"trace",       "span",     "b3",        "baggage",   "request-id",
+                                        "correlation", "retry",    "attempt",   "timeout",   "telemetry",
+                                        "datadog",     "newrelic", "forwarded", "stainless", "amz-sdk-"};
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (strcmp(name.data, names[i]) == 0)
             return true;
@@ -50,14 +50,6 @@ struct fields {
     size_t count;
 };
 
-static struct slice lower_case(struct slice name, struct arena *arena)
-{
-    char *lower = arena_new(arena, name.length + 1);
-    for (size_t i = 0; i < name.length; i++)
-        lower[i] = ascii_lower(name.data[i]);
-    return (struct slice){lower, name.length};
-}
-
 /* RFC 9110, 5.3: order counts only among fields of one name. */
 static int compare_fields(const void *left, const void *right)
 {
@@ -73,7 +65,7 @@ static struct fields telling_fields(const struct headers *headers, const struct 
 {
     struct fields fields = {ARENA_NEW(arena, struct field, headers->count + 1), 0};
     HEADERS_FOREACH (header, headers) {
-        struct slice name = lower_case(header->name, arena);
+        struct slice name = arena_lower(arena, header->name);
         if (!changes_between_tries(name) && !slice_equals_caseless(name, route->policy->idempotency_header))
             fields.items[fields.count++] = (struct field){header, name};
     }

@@ -28,19 +28,26 @@ bool query_next(struct slice *rest, struct parameter *parameter)
     return true;
 }
 
+struct slice percent_decode(struct slice text, struct arena *arena)
+{
+    if (slice_find(text, '%') == text.length)
+        return text;
+    int length = 0;
+    char *bytes = memory_checked(curl_easy_unescape(NULL, text.data, (int)text.length, &length));
+    struct slice decoded = arena_copy(arena, (struct slice){bytes, (size_t)length});
+    curl_free(bytes);
+    return decoded;
+}
+
 struct slice query_decode(struct slice text, struct arena *arena)
 {
-    if (slice_find(text, '%') == text.length && slice_find(text, '+') == text.length)
-        return text;
+    if (slice_find(text, '+') == text.length)
+        return percent_decode(text, arena);
     char *spaced = (char *)arena_copy(arena, text).data;
     for (size_t i = 0; i < text.length; i++)
         if (spaced[i] == '+')
             spaced[i] = ' ';
-    int length = 0;
-    char *bytes = memory_checked(curl_easy_unescape(NULL, spaced, (int)text.length, &length));
-    struct slice decoded = arena_copy(arena, (struct slice){bytes, (size_t)length});
-    curl_free(bytes);
-    return decoded;
+    return percent_decode((struct slice){spaced, text.length}, arena);
 }
 
 size_t query_get(struct slice query, struct slice name, struct slice *value, struct arena *arena)

@@ -19,7 +19,9 @@ struct parameter {
 
 /* Takes the next parameter off `rest`, which starts as a target_query(). Empty ones count. */
 bool query_next(struct slice *rest, struct parameter *parameter);
-/* Undoes percent-encoding, and turns "+" into a space. The result may borrow from `text`. */
+/* Undoes percent-encoding. The result may borrow from `text`. */
+struct slice percent_decode(struct slice text, struct arena *arena);
+/* The same, and turns "+" into a space. */
 struct slice query_decode(struct slice text, struct arena *arena);
 /* How many parameters are called `name`. If there are any, `value` is the first one's, decoded. */
 size_t query_get(struct slice query, struct slice name, struct slice *value, struct arena *arena);

@@ -74,6 +74,7 @@ struct treat_rule {
     struct slice wait_at;
     int64_t as;
     bool acted;
+    bool on_aws_error; /* it matches one whose code means `as`; users cannot write such a rule */
 };
 
 struct treat_rules {
@@ -157,7 +158,8 @@ enum auth_type {
     AUTH_NONE,
     AUTH_BEARER,
     AUTH_BASIC,
-    AUTH_OAUTH2
+    AUTH_OAUTH2,
+    AUTH_AWS
 };
 enum client_auth {
     CLIENT_AUTH_BASIC,
@@ -169,6 +171,13 @@ enum grant {
     GRANT_CLIENT_CREDENTIALS,
     GRANT_REFRESH_TOKEN,
     GRANT_JWT_BEARER
+};
+
+/* What an ask is signed for. Fixed keys are in `username`, `password` and `token`, and a role in `client_id`.
+ */
+struct aws_settings {
+    struct slice region;
+    struct slice service;
 };
 
 struct auth_settings {
@@ -191,6 +200,8 @@ struct auth_settings {
     struct credential private_key; /* PEM */
     struct slice key_id;
     struct slice claims; /* the text of a JSON object */
+
+    struct aws_settings aws;
 
     int64_t revision; /* of a tenant's values: a token that was fetched under another is not used */
 };

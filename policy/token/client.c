@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "policy/aws/keys.h"
+
 #define TEXT_AT(field) offsetof(struct auth_settings, field)
 #define CREDENTIAL_AT(field) TEXT_AT(field.value.revealed), TEXT_AT(field.file)
 
@@ -119,6 +121,9 @@ struct secret authorization_basic(struct slice username, struct secret password,
 
 struct secret authorization_fixed(const struct auth_settings *auth, struct arena *arena)
 {
+    if (auth->type == AUTH_AWS)
+        return aws_keys_join(
+            (struct aws_keys){auth->username.value.revealed, auth->password.value, auth->token.value}, arena);
     if (auth->type == AUTH_BASIC)
         return authorization_basic(auth->username.value.revealed, auth->password.value, arena);
     if (header_is_value(auth->token.value.revealed))

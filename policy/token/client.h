@@ -16,5 +16,5 @@ struct secret client_spelled(const struct auth_settings *auth, struct arena *are
 struct secret authorization_bearer(const struct auth_settings *auth, struct secret token,
                                    struct arena *arena);
 struct secret authorization_basic(struct slice username, struct secret password, struct arena *arena);
-/* That of `bearer` or `basic` settings. Empty if the token would not stay on its line. */
+/* That of settings that fetch no token. Empty if the token would not stay on its line. */
 struct secret authorization_fixed(const struct auth_settings *auth, struct arena *arena);

@@ -15,6 +15,7 @@ struct token_reply {
     struct token_expiry expiry;
     struct secret refresh_token; /* may be set beside a problem: the old one is retired all the same */
     struct slice problem;        /* a sentence that repeats none of the secrets */
+    bool is_throttled;           /* the problem will pass, whatever the status says */
     bool grant_is_invalid;       /* the problem is `invalid_grant`: what was presented is revoked or spent */
 };
 

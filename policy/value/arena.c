@@ -62,6 +62,15 @@ void *arena_new(struct arena *arena, size_t size)
     return memset(arena_take(arena, size), 0, size);
 }
 
+struct slice arena_lower(struct arena *arena, struct slice text)
+{
+    char *lower = arena_take(arena, text.length + 1);
+    for (size_t i = 0; i < text.length; i++)
+        lower[i] = ascii_lower(text.data[i]);
+    lower[text.length] = '\0';
+    return (struct slice){lower, text.length};
+}
+
 struct slice arena_join(struct arena *arena, const struct slice *parts, size_t count)
 {
     size_t length = 0;

@@ -19,6 +19,8 @@ MUST_USE __attribute__((returns_nonnull)) void *arena_new(struct arena *arena, s
 
 /* Every slice made by an arena is followed by a NUL, so its `data` is also a C string. */
 struct slice arena_copy(struct arena *arena, struct slice text);
+/* With its ASCII letters in lower case. */
+struct slice arena_lower(struct arena *arena, struct slice text);
 struct slice arena_join(struct arena *arena, const struct slice *parts, size_t count);
 #define ARENA_JOIN(arena, ...) \
     arena_join((arena), (const struct slice[]){__VA_ARGS__}, COUNT_OF(((const struct slice[]){__VA_ARGS__})))

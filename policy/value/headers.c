@@ -39,6 +39,12 @@ void headers_add(struct headers *headers, struct arena *arena, struct slice name
     headers_append(headers, arena, (struct header){name, value, header_kind_of(name)});
 }
 
+void headers_set(struct headers *headers, struct arena *arena, struct slice name, struct slice value)
+{
+    headers_remove(headers, name);
+    headers_add(headers, arena, name, value);
+}
+
 void headers_add_copy(struct headers *headers, struct arena *arena, struct slice name, struct slice value)
 {
     headers_add(headers, arena, arena_copy(arena, name), arena_copy(arena, value));

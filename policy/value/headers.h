@@ -66,6 +66,8 @@ const struct header *headers_find_kind(const struct headers *headers, enum heade
 /* The first value of that name; empty if there is none. */
 struct slice headers_get(const struct headers *headers, struct slice name);
 void headers_remove(struct headers *headers, struct slice name);
+/* As headers_add(), in place of any fields of that name. */
+void headers_set(struct headers *headers, struct arena *arena, struct slice name, struct slice value);
 
 /* RFC 9110, 5.6.2: fit to be a method or a field's name. */
 bool header_is_token(struct slice text);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "policy/aws/source.h"
 #include "policy/token/brakes.h"
 #include "policy/token/client.h"
 #include "policy/value/memory.h"
@@ -249,13 +250,14 @@ static struct origin *issuer_origin(const struct connection_settings *settings)
 {
     if (!auth_fetches_token(&settings->auth))
         return NULL;
+    static const struct proxy_settings no_proxy;
     return origin_get(&(struct origin_settings){
         .url = &settings->auth.token_url,
         .tls = &settings->tls,
         .use = IDENTITY_FOR_ISSUER,
         .http =
             settings->http == HTTP_1_1 ? HTTP_1_1 : HTTP_AUTO, /* that the API speaks HTTP/2 says nothing */
-        .proxy = &settings->proxy,
+        .proxy = aws_asks_agent(&settings->auth) ? &no_proxy : &settings->proxy,
         .guard = guard_of_issuer(settings),
     });
 }

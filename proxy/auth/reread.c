@@ -34,7 +34,8 @@ static void read_all(uv_work_t *work)
     read_one(&reread->auth.token, text_without_space, &reread->arena);
     read_one(&reread->auth.identity_token, text_without_space, &reread->arena);
     read_one(&reread->auth.username, text_without_space, &reread->arena);
-    read_one(&reread->auth.password, text_without_line_ends, &reread->arena);
+    read_one(&reread->auth.password,
+             reread->auth.type == AUTH_AWS ? text_without_space : text_without_line_ends, &reread->arena);
 }
 
 static void report(uv_work_t *work, int status)

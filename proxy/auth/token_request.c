@@ -74,6 +74,8 @@ static void on_settled(void *owner)
         result->reply = token_source_of(request->issuer.auth)
                             ->read(request->issuer.auth, result->met.status,
                                    buffer_slice(&request->ask->body), request->known, &request->arena);
+    if (result->reply.is_throttled)
+        result->met.status = 429;
     drop_ask(request);
     request->events->done(request->owner, result);
 }

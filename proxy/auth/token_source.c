@@ -1,6 +1,7 @@
 #include "proxy/auth/token_source.h"
 
 #include "certs/jwt.h"
+#include "policy/aws/source.h"
 #include "policy/token/form.h"
 #include "proxy/io/loop.h"
 #include "proxy/io/random.h"
@@ -51,7 +52,24 @@ static struct token_reply read_oauth2(const struct auth_settings *auth, int stat
     return token_reply_read(status, body, known.items, known.count, arena);
 }
 
+static struct token_message compose_aws(const struct auth_settings *auth, const struct token_inputs *inputs,
+                                        struct arena *arena)
+{
+    struct token_message message = {.method = SLICE("GET"), .known = {&inputs->identity_token, 1}};
+    struct slice identity = inputs->identity_token.revealed;
+    if (aws_assumes_role(auth)) {
+        message.method = SLICE("POST");
+        message.body = aws_role_form(auth, inputs->identity_token, arena);
+        headers_add(&message.headers, arena, SLICE("Content-Type"),
+                    SLICE("application/x-www-form-urlencoded"));
+    } else if (identity.length && header_is_value(identity)) {
+        headers_add(&message.headers, arena, SLICE("Authorization"), identity);
+    }
+    return message;
+}
+
 static const struct token_source sources[] = {
+    [AUTH_AWS] = {compose_aws, aws_keys_read},
     [AUTH_OAUTH2] = {compose_oauth2, read_oauth2},
 };
 

@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 
+#include "policy/aws/answer.h"
 #include "policy/delivery/acted.h"
 #include "policy/delivery/answer_fault.h"
 #include "policy/delivery/asked_wait.h"
@@ -200,12 +201,20 @@ static void stop_waiting(struct call *call)
         leave_limiter(call);
 }
 
+/* AWS's errors quote the request, with its session token. */
+static void mask_echoes(const struct call *call, struct ask *ask)
+{
+    if (ask->answer.status >= 400 && call->connection->settings->auth.type == AUTH_AWS)
+        aws_mask_echoes(&ask->body, &ask->request.headers);
+}
+
 /* Of an ask that has failed. Its body may lag behind its head, so this comes as late as it can. */
 static void give_excerpt(struct call *call)
 {
     if (!call->owes_excerpt)
         return;
     call->owes_excerpt = false;
+    mask_echoes(call, call->ask);
     const struct excerpt_keeper *keeper = call->request.excerpts;
     SCOPED(arena_release) struct arena arena = {0};
     struct slice text = excerpt_of(call->ask, call->request.route, keeper->most_bytes, &arena);
@@ -665,9 +674,8 @@ static enum step step_prepare(struct call *call)
     if (call->policy->treat.read_bodies)
         treat_narrow_encodings(&ask->request.headers);
     call->signing.done = on_signed;
-    bool ready = !call->connection->signer ||
-                 signer_sign(call->connection->signer, call->request.key, call->request.body,
-                             &ask->request.headers, &ask->arena, &call->signing);
+    bool ready = !call->connection->signer || signer_begin(call->connection->signer, call->request.key,
+                                                           &ask->request, &ask->arena, &call->signing);
     return ready ? STEP_RECORD : STEP_WAIT;
 }
 
@@ -688,8 +696,8 @@ static bool attach_authorization(struct call *call)
         return false;
     struct ask *ask = call->ask;
     call->authorization_serial = authorization.serial;
-    headers_add(&ask->request.headers, &ask->arena, call->connection->settings->auth.header,
-                arena_copy(&ask->arena, authorization.value.revealed));
+    signer_authorize(call->connection->signer, &call->connection->settings->auth, authorization.value,
+                     &ask->request, &ask->arena, &call->signing);
     return true;
 }
 
@@ -971,6 +979,7 @@ static enum step end_in_last_fault(struct call *call)
 
 static void show_answer(struct call *call, struct ask *ask)
 {
+    mask_echoes(call, ask);
     call->result.answer = &ask->answer;
     call->result.body = &ask->body;
     call->result.treated_as = outcome_treated_as(&ask->outcome);

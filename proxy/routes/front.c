@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "policy/aws/request.h"
 #include "policy/message/access.h"
 #include "policy/message/forward.h"
 #include "policy/message/prefer.h"
@@ -48,6 +49,15 @@ static void describe_call(struct caller *caller, bool *has_own_headers)
         struct uuid key = caller->run ? caller->id : random_key();
         caller->key = arena_copy(&caller->arena, uuid_slice(&key));
     }
+}
+
+/* Here, so that a run neither stores it nor is told apart by it. */
+static struct fault drop_callers_signature(struct caller *caller)
+{
+    if (caller->route.connection->auth.type != AUTH_AWS)
+        return (struct fault){0};
+    caller->route.target = aws_target_unsigned(caller->route.target, &caller->arena);
+    return aws_check_payload(&caller->forwarded);
 }
 
 static struct route find_route(struct caller *caller)
@@ -103,6 +113,9 @@ static struct fault check_request(struct caller *caller)
     if (caller->route.kind == ROUTE_CALL) {
         describe_call(caller, &may_have_own);
         calls_under_way++;
+        struct fault fault = drop_callers_signature(caller);
+        if (fault.code)
+            return fault;
     }
     if ((caller->run || caller->route.kind != ROUTE_CALL) &&
         registry_current()->settings->store.revealed.length == 0)

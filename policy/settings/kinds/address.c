@@ -93,6 +93,22 @@ const struct kind kind_host_name = {
     .schema = "{'pattern':'^[A-Za-z0-9._-]+$'}",
 };
 
+static bool parse_aws_name(struct reader *reader, const struct node *node, const struct setting *setting,
+                           struct credential text, void *field)
+{
+    struct slice name = text.value.revealed;
+    if (!name.length || strspn(name.data, "abcdefghijklmnopqrstuvwxyz0123456789-") < name.length)
+        return setting_refuse(reader, node, setting);
+    *(struct slice *)field = name;
+    return true;
+}
+
+const struct kind kind_aws_name = {
+    .parse = parse_aws_name,
+    .allowed = "a name of small letters, digits and \"-\"",
+    .schema = "{'pattern':'^[a-z0-9-]+$'}",
+};
+
 static bool read_host_pattern(struct reader *reader, const struct node *item, struct slice *pattern)
 {
     struct credential text = {0};

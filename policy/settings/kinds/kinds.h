@@ -49,6 +49,7 @@ extern const struct kind kind_url;       /* struct url */
 extern const struct kind kind_base_url;  /* struct url */
 extern const struct kind kind_proxy;     /* struct proxy_settings */
 extern const struct kind kind_host_name; /* struct slice */
+extern const struct kind kind_aws_name;  /* struct slice */
 extern const struct kind kind_hosts;     /* struct host_patterns */
 extern const struct kind kind_store;     /* struct secret */
 

@@ -2,7 +2,7 @@
 #include "policy/settings/table/rows.h"
 
 static const char *const auth_types[] = {
-    [AUTH_BEARER] = "bearer", [AUTH_BASIC] = "basic", [AUTH_OAUTH2] = "oauth2"};
+    [AUTH_BEARER] = "bearer", [AUTH_BASIC] = "basic", [AUTH_OAUTH2] = "oauth2", [AUTH_AWS] = "aws"};
 static const char *const client_auths[] = {
     [CLIENT_AUTH_BASIC] = "basic",
     [CLIENT_AUTH_BODY] = "body",
@@ -17,6 +17,7 @@ static const char *const grants[] = {
 
 #define NEEDED_BY(type) .only = VARIANT(type), .required = VARIANT(type)
 #define OAUTH2 .only = VARIANT(AUTH_OAUTH2)
+#define AWS .only = VARIANT(AUTH_AWS)
 #define WITH_TOKEN .only = (VARIANT(AUTH_BEARER) | VARIANT(AUTH_OAUTH2))
 
 #define STRUCT struct auth_settings
@@ -51,6 +52,22 @@ static const struct setting auth_settings[] = {
      OAUTH2},
     {"keyId", &kind_id, FIELD(key_id), "The JWT's `kid`.", OAUTH2},
     {"claims", &kind_json_object, FIELD(claims), "Further claims for the JWT.", OAUTH2},
+    {"region", &kind_aws_name, FIELD(aws.region),
+     "The [AWS](aws.md) region to sign for, such as `us-east-1`.", NEEDED_BY(AUTH_AWS)},
+    {"service", &kind_aws_name, FIELD(aws.service), "The service's signing name, such as `s3` or `sqs`.",
+     NEEDED_BY(AUTH_AWS)},
+    {"accessKeyId", &kind_token, FIELD(username),
+     "The id of a fixed key. Set this, `roleArn` or `credentialsUrl`.", AWS},
+    {"secretAccessKey", &kind_token, FIELD(password), "The secret of `accessKeyId`.", AWS},
+    {"sessionToken", &kind_token, FIELD(token), "Goes with an `accessKeyId` that is temporary.", AWS},
+    {"roleArn", &kind_id, FIELD(client_id), "The role whose keys STS gives for `webIdentityToken`.", AWS},
+    {"webIdentityToken", &kind_token, FIELD(identity_token),
+     "An OIDC token. A file is read again for each request to STS.", AWS},
+    {"stsUrl", &kind_url, FIELD(token_url), "Where STS is, if not at the region's own endpoint.", AWS},
+    {"credentialsUrl", &kind_url, FIELD(token_url),
+     "The endpoint at which EKS or ECS gives a container its keys.", AWS},
+    {"credentialsToken", &kind_token, FIELD(identity_token),
+     "Sent to `credentialsUrl` as `Authorization`. A file is read again for each request.", AWS},
     {0},
 };
 static const struct section auth_section = {"auth", auth_settings, .typed = true, .finish = finish_auth};

@@ -70,8 +70,11 @@ static const char *shared_credential(const struct node *node, const struct auth_
         return NULL;
     if (auth->type == AUTH_BASIC)
         return shared_half(node, auth);
+    if (is_shared(node, "sessionToken"))
+        return "sessionToken";
     /* A token is whose the grant is. */
-    const char *const grants[] = {"token", "refreshToken", "privateKey", "clientSecret", "clientId"};
+    const char *const grants[] = {"token",    "refreshToken",    "privateKey",      "clientSecret",
+                                  "clientId", "secretAccessKey", "webIdentityToken"};
     for (size_t i = 0; i < COUNT_OF(grants); i++)
         if (node_has(node, grants[i]))
             return is_shared(node, grants[i]) ? grants[i] : NULL;

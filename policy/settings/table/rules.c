@@ -1,5 +1,7 @@
 #include "policy/settings/table/rules.h"
 
+#include "policy/aws/answer.h"
+#include "policy/aws/source.h"
 #include "policy/settings/kinds/kinds.h"
 #include "policy/settings/read/reference.h"
 #include "policy/settings/secret_text.h"
@@ -69,6 +71,10 @@ static void place_credential(struct auth_settings *auth, const struct node *node
 void finish_auth(struct reader *reader, const struct node *node, void *target)
 {
     struct auth_settings *auth = target;
+    if (auth->type == AUTH_AWS) {
+        finish_aws(reader, node, auth);
+        return;
+    }
     place_credential(auth, node);
     const char *problem = secret_prefix_problem(auth->token.value.revealed, auth->prefix);
     if (problem)
@@ -172,8 +178,13 @@ static void check_plaintext(struct reader *reader, const struct node *node,
     struct node auth = node_member(node, "auth");
     if (auth.json && is_plaintext(connection, &connection->base_url))
         fail_member(reader, node, "baseUrl", PLAINTEXT_PROBLEM);
-    if (is_plaintext(connection, &connection->auth.token_url))
-        fail_member(reader, &auth, "tokenUrl", PLAINTEXT_PROBLEM);
+    const struct url *issuer = &connection->auth.token_url;
+    bool is_agents = aws_asks_agent(&connection->auth) &&
+                     (host_is_loopback(issuer->host) || aws_is_agent_host(issuer->host));
+    static const char *const issuer_keys[] = {"tokenUrl", "stsUrl", "credentialsUrl"};
+    for (size_t i = 0; i < COUNT_OF(issuer_keys); i++)
+        if (node_has(&auth, issuer_keys[i]) && !is_agents && is_plaintext(connection, issuer))
+            fail_member(reader, &auth, issuer_keys[i], PLAINTEXT_PROBLEM);
 }
 
 /* Returns those of `pairs` that are credentials. They were read from `owner`'s member `key`. */
@@ -213,6 +224,8 @@ void finish_connection(struct reader *reader, const struct node *node, void *tar
     struct connection_settings *connection = target;
     struct whole_connection *whole = OWNER_OF(connection, struct whole_connection, settings);
     whole->policy = layers_for_connection(reader, node, &whole->written);
+    if (connection->auth.type == AUTH_AWS)
+        aws_add_treat_rules(&whole->policy.treat, reader->arena);
     if (connection->tenants)
         finish_pattern(reader, node, connection);
     check_sending(reader, node, connection);
@@ -229,6 +242,8 @@ void finish_function(struct reader *reader, const struct node *node, void *targe
     function->policy = layers_for_function(reader, node, connection);
     if (!connection)
         return;
+    if (connection->auth.type == AUTH_AWS)
+        aws_add_treat_rules(&function->policy.treat, reader->arena);
     check_credentials(reader, node, "headers", &function->headers, connection);
     function->query_credentials = check_credentials(reader, node, "query", &function->query, connection);
     check_headers(reader, node, connection, &function->policy);

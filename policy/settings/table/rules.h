@@ -43,3 +43,6 @@ void on_end_check_functions(struct reader *reader);
 
 /* listeners.c */
 void listeners_refuse_clashes(struct reader *reader);
+
+/* aws.c */
+void finish_aws(struct reader *reader, const struct node *node, struct auth_settings *auth);

@@ -188,7 +188,7 @@ static void a_type_takes_its_own_keys_and_no_others(void **state)
     (void)state;
     static const struct mistake mistakes[] = {
         {CONNECTION("'auth':{'type':'Bearer','token':'t'}"),
-         "connections.a.auth.type: must be \"bearer\", \"basic\" or"},
+         "connections.a.auth.type: must be \"bearer\", \"basic\", \"oauth2\""},
         {CONNECTION("'auth':{'token':'t'}"), "connections.a.auth.type: is required"},
         {CONNECTION("'auth':{'type':'bearer'}"), "connections.a.auth.token: is required"},
         {CONNECTION("'auth':{'type':'bearer','token':'t','scope':'s'}"),
