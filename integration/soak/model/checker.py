@@ -37,7 +37,7 @@ def _succeeded(ask):
     return ask.answer is not None and 200 <= ask.answer[0] < 300 and not ask.refused_inside
 
 
-def _lost(call, may_be_erased):
+def _lost(call, may_be_erased, may_have_moved):
     """An accepted run is never lost."""
     if call.refused and call.asks:
         yield "a run that was refused was sent"
@@ -65,7 +65,7 @@ def _lost(call, may_be_erased):
         return
     elif call.ending != "failed":
         yield f"a run is stuck as {call.ending}"
-    elif call.safe:
+    elif call.safe and not may_have_moved:
         yield "a run that is safe to repeat could not be replayed"
 
 
@@ -176,7 +176,7 @@ def check(history, runs_are_kept=True):
     rules = {"repeated": _repeated, "wandered": _wandered, "cut": _cut, "crossed": tenancy.crossed,
              "stale": tenancy.stale}
     if runs_are_kept:
-        rules["lost"] = lambda call: _lost(call, tenancy.may_be_erased(call))
+        rules["lost"] = lambda call: _lost(call, tenancy.may_be_erased(call), tenancy.may_have_moved(call))
     suspensions = [Violation("crossed", "a tenant was suspended, though nothing had rebuffed it", change)
                    for change in tenancy.groundless_suspensions()]
     steering = [*_early(history), *_untold(history, tenancy)] if runs_are_kept else []

@@ -25,6 +25,15 @@ class Tenancy:
     def may_be_erased(self, call):
         return any(not change.values and change.answered > call.handed_at for change in self._changes(call))
 
+    def may_have_moved(self, call):
+        """A walk fails for good once its tenant's URL is another than at its first page."""
+        if call.rows is None or not call.tenant or not call.asks or not call.asks[0].values:
+            return False
+        first = call.asks[0].values
+        sites = [change.values.site for change in self._changes(call)
+                 if change.values and change.values.life == first.life]
+        return first.site in sites and sites[-1] != first.site
+
     def crossed(self, call):
         """No credential, answer, key or run goes to another tenant, or to a new one of the same id."""
         if not call.tenant:

@@ -128,6 +128,8 @@ class World(contextlib.ExitStack):
             self._note_failures()
             if not line.request("POST", "/_runs/replay").json()["replayed"]:
                 break
+        else:
+            self._drain(line)  # some fail each time, as a walk does whose tenant has moved
         runs = self._list(line, "")
         self._note_ends(runs)
         states = {run["id"]: run["state"] for run in runs}

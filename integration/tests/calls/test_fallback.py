@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from harness import answer, hang_up_after_request, run_postern, stall
+from harness import Aborted, Caller, Gate, answer, hang_up_after_request, reset, run_postern, stall, stream
 from harness.manual import ROOT, code_blocks
 from harness.runs import submit
 from harness.waiting import PATIENCE
@@ -162,7 +162,40 @@ def test_a_list_in_defaults_is_for_all_the_others(api, spare, postern):
     assert (answerer(postern.get("/api/a")), len(api.requests)) == ("spare", 1)
 
 
+@pytest.mark.parametrize("prefer", [{}, {"Prefer": "respond-async, wait=10"}], ids=["direct", "run"])
+def test_links_lead_to_the_fallback_in_the_callers_form(api, spare, postern, pair, tmp_path, prefer):
+    postern.start(store=str(tmp_path / "store"), connections=pair(listen="127.0.0.1:0"))
+    api.always(answer(429))
+    spare.always(answer(201, headers={"Location": "/v2/orders/7?tag=spare"}))
+    assert postern.post("http://api/orders", headers=prefer).headers["Location"] == "http://spare/orders/7"
+    with Caller(postern.address_of("api")) as own:
+        assert own.request("POST", "/orders", headers=prefer).headers["Location"] == f"{spare.url}/v2/orders/7"
+
+
+@pytest.mark.transports("http1", "h2")
+def test_an_unfinished_refusal_is_left_behind_but_a_relayed_answer_is_final(api, spare, postern, pair):
+    postern.start(connections=pair())
+    gate = Gate()
+    api.script(stream("busy", Gate(), status=503), stream("half", gate, then=reset()))
+    assert postern.get("/api/a").body == b"spare"
+    caller = postern.begin("GET", "/api/b")
+    assert answerer(caller.head()) == "api"
+    gate.open()
+    with pytest.raises(Aborted):
+        list(caller.pieces())
+    assert len(spare.requests) == 1
+
+
 # ---- Runs ----
+
+def test_a_run_with_consent_goes_on_after_a_lost_answer_in_every_round(api, spare, postern, pair, store):
+    postern.start(store=store, connections=pair(idempotent=True, fallbackAfterSend=True, redeliverMs=[10]))
+    api.always(hang_up_after_request())
+    spare.script(answer(429))
+    run = submit(postern)
+    assert run.outcome() == ("done", 200)
+    assert [status for _, status in asked(run)] == ["upstream_closed", 429, "upstream_closed", 200]
+
 
 def test_an_open_circuit_holds_back_only_the_run_that_is_bound_to_it(api, spare, postern, pair, store):
     postern.start(store=store, connections=pair(circuit=BRITTLE, idempotent=True, redeliverMs=[1]))
