@@ -56,8 +56,10 @@ void fuzz(struct slice input, struct arena *arena)
         &(struct settings_input){.file = "p.json", .text = text, .surroundings = &nothing}, &errors);
     struct headers headers = input_sound_headers(&input, arena);
     if (settings && settings->connections[0]->policy->treat.count) {
-        check_answer(&settings->connections[0]->policy->treat, 200, &headers, arena_copy(arena, input), arena);
-        check_answer(&settings->connections[0]->policy->treat, 429, &headers, arena_copy(arena, input), arena);
+        check_answer(&settings->connections[0]->policy->treat, 200, &headers, arena_copy(arena, input),
+                     arena);
+        check_answer(&settings->connections[0]->policy->treat, 429, &headers, arena_copy(arena, input),
+                     arena);
     }
     settings_free(settings);
 
