@@ -41,12 +41,32 @@ static void index_connection(struct router *router, const struct connection_sett
         index_port(&router->hosts, connection, USUAL_PORT);
 }
 
+struct fallback_lender *router_fallback_lenders(const struct router *router, struct slice connection)
+{
+    return MAP_FIND(&router->fallback_lenders, connection, struct fallback_lender, by_connection);
+}
+
+static void index_fallback_lender(struct router *router, const struct function_settings *function)
+{
+    struct fallback_lender *first = router_fallback_lenders(router, function->connection->name);
+    struct fallback_lender *lender = ARENA_NEW(&router->arena, struct fallback_lender, 1);
+    *lender = (struct fallback_lender){.policy = &function->policy, .next = first ? first->next : NULL};
+    if (first)
+        first->next = lender;
+    else
+        map_add(&router->fallback_lenders, &lender->by_connection, function->connection->name);
+}
+
 static void index_function(struct router *router, const struct function_settings *function)
 {
     if (function->query.count || function->body.length || function->paginate.type != PAGING_NONE)
         return;
     struct trie_node *root = trie_grow(&router->lenders, function->connection, function->method);
     trie_put(trie_grow_path(&router->lenders, root, function->path), function);
+    /* One that only inherits its connection's list adds nothing. */
+    const struct connection_names *list = &function->policy.fallback;
+    if (list->count && list->items != function->connection->policy->fallback.items)
+        index_fallback_lender(router, function);
 }
 
 struct router *router_new(const struct settings *settings)
@@ -67,6 +87,8 @@ void router_free(struct router *router)
     trie_release(&router->names);
     trie_release(&router->hosts);
     trie_release(&router->lenders);
+    map_clear(&router->fallback_lenders);
+    arena_release(&router->arena);
     free(router);
 }
 

@@ -2,6 +2,7 @@
 
 #include "policy/delivery/acted.h"
 #include "policy/message/detour.h"
+#include "policy/routing/router.h"
 
 /* A reload may have removed it since the list was read, or given it tenants. */
 static const struct connection *connection_named(struct slice name)
@@ -108,23 +109,52 @@ struct binding binding_of(const struct route *home, struct slice doubted, span_m
     };
 }
 
-const struct connection *soonest_connection(const struct connection *home, struct slice function)
+struct soonest {
+    const struct connection *home;
+    const struct connection *found;
+    span_ms wait_ms;
+};
+
+static struct soonest begin_at(const struct connection *home)
 {
-    span_ms least = home->settings->tenants ? 0 : refuses_for(home);
-    if (!least)
-        return home;
-    const struct settings *settings = registry_current()->settings;
-    const struct policy *policy = settings_policy(settings, home->settings->name, function);
-    if (!policy || (function.length && settings_function(settings, function)->paginate.type != PAGING_NONE))
-        return home;
-    const struct connection *soonest = home;
-    for (size_t i = 0; i < policy->fallback.count; i++) {
-        const struct connection *other = listed(policy, i, home);
-        span_ms wait = other ? connection_run_wait(other) : least;
-        if (wait < least) {
-            least = wait;
-            soonest = other;
-        }
+    return (struct soonest){home, home, home->settings->tenants ? 0 : refuses_for(home)};
+}
+
+static void consider_list(struct soonest *soonest, const struct policy *policy)
+{
+    for (size_t i = 0; soonest->wait_ms && i < policy->fallback.count; i++) {
+        const struct connection *other = listed(policy, i, soonest->home);
+        span_ms wait_ms = other ? connection_run_wait(other) : soonest->wait_ms;
+        if (wait_ms < soonest->wait_ms)
+            *soonest = (struct soonest){soonest->home, other, wait_ms};
     }
-    return soonest;
+}
+
+static bool walks(const struct function_settings *function)
+{
+    return function && function->paginate.type != PAGING_NONE;
+}
+
+const struct connection *soonest_for_route(const struct connection *home, const struct route *route)
+{
+    struct soonest soonest = begin_at(home);
+    if (!walks(route->function))
+        consider_list(&soonest, route->policy);
+    return soonest.found;
+}
+
+const struct connection *soonest_for_lane(const struct connection *home, struct slice function)
+{
+    struct soonest soonest = begin_at(home);
+    if (!soonest.wait_ms)
+        return home;
+    const struct registry *registry = registry_current();
+    const struct policy *policy = settings_policy(registry->settings, home->settings->name, function);
+    if (policy && !walks(settings_function(registry->settings, function)))
+        consider_list(&soonest, policy);
+    const struct fallback_lender *lender =
+        function.length ? NULL : router_fallback_lenders(registry->router, home->settings->name);
+    for (; lender; lender = lender->next)
+        consider_list(&soonest, lender->policy);
+    return soonest.found;
 }

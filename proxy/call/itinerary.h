@@ -56,6 +56,7 @@ struct binding {
 /* `doubted` names that connection. */
 struct binding binding_of(const struct route *home, struct slice doubted, span_ms key_age_ms);
 
-/* Where a run of `home` and `function` (which may be empty) could start soonest. That is `home` unless its
- * circuit or a pause holds it. */
-const struct connection *soonest_connection(const struct connection *home, struct slice function);
+/* Where a run could start soonest. That is `home` unless its circuit or a pause holds it. */
+const struct connection *soonest_for_route(const struct connection *home, const struct route *route);
+/* The same for any of the runs of `function`, or with an empty one for any that was handed over by path. */
+const struct connection *soonest_for_lane(const struct connection *home, struct slice function);

@@ -386,7 +386,7 @@ static store_ms start_of(const struct backlog *backlog, const struct backlog_lan
         return NEVER;
     }
     const struct connection *soonest =
-        owner.connection ? soonest_connection(owner.connection, lane.function) : NULL;
+        owner.connection ? soonest_for_lane(owner.connection, lane.function) : NULL;
     bool falls_back = soonest != owner.connection;
     store_ms open_at = now + wait_before(soonest, lane.counted && !falls_back);
     open_at = GREATER(open_at, backlog->held_until);

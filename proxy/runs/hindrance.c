@@ -67,16 +67,13 @@ static const struct connection *next_to_ask(const struct stored_run *run, const 
 {
     if (run->tenant.length)
         return home;
+    SCOPED(arena_release) struct arena arena = {0};
+    struct route route = route_restore(registry_current()->router, run->connection, run->function,
+                                       run->method, run->target, &arena);
     struct slice doubted = run_doubted(run);
-    if (doubted.length) {
-        SCOPED(arena_release) struct arena arena = {0};
-        struct route route = route_restore(registry_current()->router, run->connection, run->function,
-                                           run->method, run->target, &arena);
-        struct binding binding = binding_of(&route, doubted, wall_now() - run->created_at);
-        if (binding.holds)
-            return binding.connection;
-    }
-    return soonest_connection(home, run->function);
+    struct binding binding =
+        doubted.length ? binding_of(&route, doubted, wall_now() - run->created_at) : (struct binding){0};
+    return binding.holds ? binding.connection : soonest_for_route(home, &route);
 }
 
 struct hindrance hindrance_of(const struct stored_run *run)

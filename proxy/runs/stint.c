@@ -97,7 +97,7 @@ static struct stint *stint_new(const struct stored_run *run)
     stint->earlier_attempts = run->attempts - stint->history.progress.attempts;
     stint->key_age_ms = store_now() - run->first_claimed_at;
     stint->exposure = run->exposure;
-    stint->bound_to = stint->run.bound_to;
+    stint->bound_to = run->binding_is_lost ? SLICE(LOST_BINDING) : stint->run.bound_to;
     stint->ask_is_noted = run->asking != EXPOSURE_NONE;
 
     stint->in_slot = true;
@@ -340,7 +340,7 @@ static bool is_held_alone(const struct stint *stint, const struct call_result *r
     const struct connection_settings *settings =
         settings_connection(registry_current()->settings, stint->owner);
     const struct connection *home = settings ? registry_connection(settings) : NULL;
-    const struct connection *soonest = home ? soonest_connection(home, stint->run.function) : NULL;
+    const struct connection *soonest = home ? soonest_for_lane(home, stint->run.function) : NULL;
     return result->is_away || (soonest != home && !connection_run_wait(soonest));
 }
 
@@ -633,6 +633,14 @@ static struct slice why_unsafe(const struct stint *stint)
     return SLICE("The API may have acted on an earlier ask, and the run is no longer safe to repeat.");
 }
 
+/* Any connection of its list may have acted, and none of the others knows its key. */
+static bool has_lost_its_binding(const struct stint *stint)
+{
+    const struct route *route = &stint->route;
+    return stint->run.binding_is_lost && route->policy->fallback.count && !stint->run.tenant.length &&
+           !retry_may_leave_doubt(route->policy, route->method, stint->safe, stint->key_age_ms);
+}
+
 static void begin(struct stint *stint)
 {
     const struct stored_run *run = &stint->run;
@@ -643,6 +651,9 @@ static void begin(struct stint *stint)
         fail(stint, FAULT_RUN_EXPIRED, SLICE(EXPIRED_DETAIL));
     else if (!judge_safety(stint))
         postpone(stint);
+    else if (has_lost_its_binding(stint))
+        fail(stint, FAULT_OUTCOME_UNKNOWN,
+             SLICE("The store was damaged, and lost whether this run was sent to a fallback."));
     else if (run->exposure && !stint->safe)
         fail(stint, FAULT_OUTCOME_UNKNOWN, why_unsafe(stint));
     else

@@ -1,12 +1,14 @@
 """A call goes on to a second API when the first can take it no further, but never a write that may have acted."""
 
 import json
+import os
 import re
 import subprocess
 
 import pytest
 
-from harness import Aborted, Caller, Gate, answer, hang_up_after_request, reset, run_postern, stall, stream
+from harness import Aborted, Caller, Gate, answer, hang_up_after_request, held, reset, run_postern, stall, stream
+from harness.damage import repair
 from harness.manual import ROOT, code_blocks
 from harness.runs import submit
 from harness.waiting import PATIENCE
@@ -210,6 +212,41 @@ def test_an_open_circuit_holds_back_only_the_run_that_is_bound_to_it(api, spare,
     assert answerer(response) == "spare" and response.headers["Location"].endswith("/spare/orders/7")
     waited = postern.post("/api/orders", headers={"Prefer": "respond-async, wait=10"})
     assert answerer(waited) == "spare" and waited.headers["Location"].endswith("/spare/orders/7")
+
+
+def test_a_lent_list_gets_its_runs_past_an_open_circuit(api, spare, postern, pair, tmp_path):
+    functions = {name: {"connection": "api", "method": "POST", "path": f"/{name}", "fallback": ["spare"]}
+                 for name in ("chat", "embed")}
+    postern.start(store=str(tmp_path / "store"), connections=pair(circuit=BRITTLE, fallback=[]), functions=functions)
+    api.script(answer(503))
+    assert postern.get("/api/down").status == 503
+    other = submit(postern)
+    assert [submit(postern, target=f"/api/{name}").outcome() for name in functions] == [("done", 200)] * 2
+    other.wait_for("queued", waitingFor="circuit", attempts=0)
+    assert len(spare.requests) == 2
+
+
+def test_a_repaired_run_that_may_have_fallen_back_waits_for_an_operator(api, spare, postern, pair, tmp_path):
+    folder = tmp_path / "store"
+    postern.start(store=folder, connections=pair({"idempotent": True}, idempotent=True))
+    gate = Gate()
+    api.script(held(gate, answer(429)))
+    api.always(answer(200))
+    spare.script(stall())
+    run = submit(postern)
+    api.wait_for(1)
+    log = folder / "postern.db-wal"
+    before_binding = log.stat().st_size
+    gate.open()
+    spare.wait_for(1)
+    postern.kill()
+    os.truncate(log, before_binding)
+    assert "The log has lost some changes" in repair(folder)
+    postern.restart()
+    assert (run.outcome(), len(api.requests)) == (("failed", "outcome_unknown"), 1)
+    assert postern.post("/_runs/replay").json()["replayed"] == 0
+    run.replay()
+    assert (run.outcome(), len(api.requests)) == (("done", 200), 2)
 
 
 def test_each_round_goes_through_the_list_by_the_runs_own_schedule(api, spare, postern, pair, store):

@@ -193,6 +193,12 @@ def among_tenants(*calls, replicas=1, outages=(), rebuffed="s2", owner="acme", t
     return history
 
 
+@pytest.mark.parametrize("began_with, complaints", [(FIRST, 0), (MOVED, 1)])
+def test_a_safe_walk_may_stay_failed_only_if_its_tenant_has_moved(began_with, complaints):
+    history = among_tenants(acmes_run(99, (began_with, 100), safe=True, rows=ROWS, ending="failed"))
+    assert sum("could not be replayed" in violation.complaint for violation in check(history)) == complaints
+
+
 def refused_for_its_key(at):
     return acmes_run(at, run_ids=[], key="k", refused=True, refusal="key_reused")
 

@@ -49,6 +49,8 @@ static const struct step steps_for_states[] = {
      "These runs are not safe to repeat, and may have been sent. They have failed with outcome_unknown"},
     /* It may have been replayed since. */
     {"UPDATE runs SET exposure = " EXPOSED_UNSAFELY " WHERE " UNSURE " AND state = " FAILED " AND safe <> 1"},
+    {"UPDATE runs SET bound_to = '" LOST_BINDING "' WHERE " UNSURE " AND state NOT IN (" DONE ", " CANCELLED ")"
+     " AND bound_to IN ('', connection)"},
     /* A fence of 0 would make the next claim the first, and so its key seem younger than it is. */
     {"UPDATE runs SET exposure = max(exposure, " EXPOSED_SAFELY "), fence = fence + 1"
      " WHERE " UNSURE " AND state NOT IN (" DONE ", " CANCELLED ")"},

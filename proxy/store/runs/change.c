@@ -14,13 +14,13 @@
  * the connection that may have acted. One that is
  * sent again on the strength of its key stays exposed, since the API may forget that key before the run's
  * turn comes. */
-#define REPLAY(now)                                                                                \
-    "UPDATE runs SET state = " QUEUED ", began_at = " now ", due_at = " now ", lane = " FIRST_LANE \
-    ", attempts = 0, fault = NULL, detail = NULL, replays = replays + 1, tether = NULL"            \
-    ", finished_at = NULL, ended_at = NULL"                                                        \
-    ", bound_to = CASE WHEN bound_to = '' AND (exposure <> " EXPOSED_NOT " OR state = " DONE ")"   \
-    " THEN connection ELSE bound_to END"                                                           \
-    ", exposure = CASE WHEN exposure = " EXPOSED_SAFELY " AND state = " FAILED                     \
+#define REPLAY(now)                                                                                          \
+    "UPDATE runs SET state = " QUEUED ", began_at = " now ", due_at = " now ", lane = " FIRST_LANE           \
+    ", attempts = 0, fault = NULL, detail = NULL, replays = replays + 1, tether = NULL"                      \
+    ", finished_at = NULL, ended_at = NULL"                                                                  \
+    ", bound_to = CASE WHEN bound_to = '' AND (exposure <> " EXPOSED_NOT " OR state = " DONE ")"             \
+    " OR bound_to = '" LOST_BINDING "' AND exposure <> " EXPOSED_SAFELY " THEN connection ELSE bound_to END" \
+    ", exposure = CASE WHEN exposure = " EXPOSED_SAFELY " AND state = " FAILED                               \
     " THEN exposure ELSE " EXPOSED_NOT " END"
 
 /* A run whose connection is missing is judged when that is back, and it is claimed. */

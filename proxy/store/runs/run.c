@@ -79,7 +79,9 @@ static void take_summary(struct database *database, struct stored_run *run, stru
     run->awaited = (enum awaiting)sql_take_integer(database);
     run->noted_wait = (enum run_wait)sql_take_integer(database);
     run->counted = lane_named(sql_take_bytes(database)).counted;
-    run->bound_to = take_copy(database, arena);
+    struct slice bound_to = sql_take_bytes(database);
+    run->binding_is_lost = slice_equals(bound_to, SLICE(LOST_BINDING));
+    run->bound_to = run->binding_is_lost ? SLICE("") : copy_of(bound_to, arena);
 }
 
 void run_take_summary(struct database *database, struct stored_run *run, struct arena *arena)

@@ -18,6 +18,9 @@
 #define EXPOSED_SAFELY "1"
 #define EXPOSED_UNSAFELY "2"
 
+/* The `bound_to` of a run of which a repair cannot tell where it was sent. No connection has this name. */
+#define LOST_BINDING "?"
+
 /* For SQL that ends a claim from outside. An unsafe ask was counted when it was noted. */
 #define COUNT_CUT_ASK "attempts = attempts + CASE WHEN asking = " EXPOSED_SAFELY " THEN 1 ELSE 0 END"
 
@@ -58,6 +61,7 @@ struct stored_run {
     enum exposure asking;
     enum exposure exposure;
     struct slice bound_to; /* see run_doubted() */
+    bool binding_is_lost;  /* see LOST_BINDING; `bound_to` is then empty */
     enum awaiting awaited;
     enum run_wait noted_wait; /* why its last stint parked it, or waits in place */
     bool counted;             /* as in its lane */
