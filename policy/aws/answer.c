@@ -4,9 +4,6 @@
 #include "policy/message/mask.h"
 #include "policy/value/json.h"
 
-/* An error that is longer is none of AWS's own. */
-#define LONGEST_ERROR_BYTES (64 * KIB)
-
 struct slice aws_xml_text(struct slice xml, const char *name)
 {
     SCOPED(buffer_release) struct buffer tag = {0};
@@ -21,7 +18,7 @@ struct slice aws_xml_text(struct slice xml, const char *name)
 
 static struct slice code_in_body(struct slice body, struct arena *arena)
 {
-    if (body.length == 0 || body.length > LONGEST_ERROR_BYTES)
+    if (body.length == 0 || body.length > AWS_ERROR_BYTES)
         return (struct slice){0};
     SCOPED(json_release) cJSON *json = cJSON_ParseWithLength(body.data, body.length);
     if (!json)
@@ -91,14 +88,14 @@ void aws_add_treat_rules(struct treat_rules *rules, struct arena *arena)
     rules->items = items;
 }
 
-void aws_mask_echoes(struct buffer *body, const struct headers *sent)
+bool aws_mask_echoes(struct buffer *body, const struct headers *sent)
 {
     struct slice token = headers_get(sent, AWS_SESSION_TOKEN);
     /* S3 gives the request that it checked twice, the second time as bytes in hexadecimal. */
     SCOPED(buffer_release_secret) struct buffer bytes = {0};
     for (size_t i = 0; i < token.length; i++)
         buffer_format(&bytes, "%s%02x", i ? " " : "", (unsigned char)token.data[i]);
-    size_t length = LESSER(body->length, LONGEST_ERROR_BYTES);
-    mask_in_place(body->data, length, (struct secret){token});
-    mask_in_place(body->data, length, (struct secret){buffer_slice(&bytes)});
+    size_t length = LESSER(body->length, AWS_ERROR_BYTES);
+    bool found = mask_in_place(body->data, length, (struct secret){token});
+    return mask_in_place(body->data, length, (struct secret){buffer_slice(&bytes)}) || found;
 }

@@ -3,6 +3,9 @@
 
 #include "policy/settings/settings.h"
 
+/* An error that is longer is none of AWS's own. */
+#define AWS_ERROR_BYTES (64 * KIB)
+
 /* The text of the first element of this name in XML as AWS writes it, with no attributes; or empty. */
 struct slice aws_xml_text(struct slice xml, const char *name);
 
@@ -14,5 +17,6 @@ int aws_error_meaning(struct slice code);
 /* Adds to `rules`, after the user's own, those that treat such errors as what they mean. */
 void aws_add_treat_rules(struct treat_rules *rules, struct arena *arena);
 
-/* Overwrites the session token of an ask with `sent` headers wherever the `body` of its answer echoes it. */
-void aws_mask_echoes(struct buffer *body, const struct headers *sent);
+/* Overwrites the session token of an ask with `sent` headers wherever the `body` of its answer echoes it.
+ * Returns whether it did. */
+bool aws_mask_echoes(struct buffer *body, const struct headers *sent);

@@ -131,11 +131,14 @@ struct slice mask_answer(struct slice text, size_t most, const struct route *rou
     return arena_copy(arena, buffer_slice(&masked));
 }
 
-void mask_in_place(char *text, size_t length, struct secret secret)
+bool mask_in_place(char *text, size_t length, struct secret secret)
 {
+    bool found = false;
     for (size_t at = 0; secret.revealed.length >= SHORTEST_SECRET && at < length;) {
         size_t hidden = echo_length((struct slice){text + at, length - at}, secret.revealed);
         memset(text + at, '*', hidden);
+        found |= hidden > 0;
         at += GREATER(hidden, 1);
     }
+    return found;
 }

@@ -11,8 +11,8 @@
 struct slice mask_answer(struct slice text, size_t most, const struct route *route,
                          const struct headers *sent, struct arena *arena);
 
-/* Finds `secret` in the same way, and overwrites it with as many asterisks. */
-void mask_in_place(char *text, size_t length, struct secret secret);
+/* Finds `secret` in the same way, and overwrites it with as many asterisks. Returns whether it did. */
+bool mask_in_place(char *text, size_t length, struct secret secret);
 
 /* Whether a header or a parameter of this name may hold a credential. */
 bool mask_applies_to(struct slice name, struct arena *arena);

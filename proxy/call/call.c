@@ -4,7 +4,6 @@
 
 #include <inttypes.h>
 
-#include "policy/aws/answer.h"
 #include "policy/delivery/acted.h"
 #include "policy/delivery/answer_fault.h"
 #include "policy/delivery/asked_wait.h"
@@ -12,6 +11,7 @@
 #include "policy/value/gzip.h"
 #include "policy/value/memory.h"
 #include "proxy/ask/ask.h"
+#include "proxy/call/echo.h"
 #include "proxy/call/excerpt.h"
 #include "proxy/call/itinerary.h"
 #include "proxy/call/judging.h"
@@ -201,11 +201,10 @@ static void stop_waiting(struct call *call)
         leave_limiter(call);
 }
 
-/* AWS's errors quote the request, with its session token. */
 static void mask_echoes(const struct call *call, struct ask *ask)
 {
-    if (ask->answer.status >= 400 && call->connection->settings->auth.type == AUTH_AWS)
-        aws_mask_echoes(&ask->body, &ask->request.headers);
+    if (call->connection->settings->auth.type == AUTH_AWS)
+        echo_mask(ask);
 }
 
 /* Of an ask that has failed. Its body may lag behind its head, so this comes as late as it can. */

@@ -31,7 +31,8 @@ def signed_by(request, secret=KEYS["secretAccessKey"]):
     stamp = request.headers["X-Amz-Date"]
     assert scope.startswith(stamp[:8])
     key = f"AWS4{secret}".encode()
-    for part in *scope.split("/"), f"AWS4-HMAC-SHA256\n{stamp}\n{scope}\n{hashlib.sha256(canonical.encode()).hexdigest()}":
+    digest = hashlib.sha256(canonical.encode()).hexdigest()
+    for part in *scope.split("/"), f"AWS4-HMAC-SHA256\n{stamp}\n{scope}\n{digest}":
         key = hmac.digest(key, part.encode(), "sha256")
     assert key.hex() == signature
     return key_id

@@ -32,7 +32,8 @@ def source(request, issuer, identity):
 
 def keys_used(api):
     numbers = [int(request.headers["X-Amz-Security-Token"].removesuffix(SESSION)) for request in api.requests]
-    assert [signed_by(request, f"secret-{n}") for request, n in zip(api.requests, numbers)] == [f"ASIA{n}" for n in numbers]
+    for request, number in zip(api.requests, numbers):
+        assert signed_by(request, f"secret-{number}") == f"ASIA{number}"
     return numbers
 
 
@@ -54,7 +55,8 @@ def test_one_request_serves_all_calls_until_the_keys_near_their_end(api, issuer,
             assert request.form == {"Action": "AssumeRoleWithWebIdentity", "Version": "2011-06-15", "RoleArn": ROLE,
                                     "RoleSessionName": "postern", "WebIdentityToken": token}
         else:
-            assert (request.method, request.target, request.headers["Authorization"]) == ("GET", "/v1/credentials", token)
+            assert (request.method, request.target) == ("GET", "/v1/credentials")
+            assert request.headers["Authorization"] == token
 
 
 def test_keys_that_aws_calls_expired_are_replaced_for_calls_and_runs(api, issuer, postern, source, tmp_path):
@@ -148,6 +150,7 @@ ASSUMING = {"roleArn": ROLE, "webIdentityToken": "jwt"}
     ({"auth": aws(**ASSUMING)}, None),
 ])
 def test_settings_are_checked(postern, connection, complaint):
-    postern.configure(connections={"s3": {"baseUrl": "https://localhost", **connection}}, store="store", storeKey=STORE_KEY)
+    postern.configure(connections={"s3": {"baseUrl": "https://localhost", **connection}}, store="store",
+                      storeKey=STORE_KEY)
     result = run_postern("check", "--config", postern.config_path)
     assert complaint in result.stderr if complaint else result.returncode == 0, result.stderr

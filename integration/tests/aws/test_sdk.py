@@ -83,7 +83,8 @@ def test_signatures_equal_those_of_the_sdks_signer(api, postern):
     chance = random.Random(4)
     requests = [random_request(chance) for _ in range(200)]
     keys = {"s3": KEYS, "execute-api": KEYS | {"sessionToken": SESSION}}
-    postern.start(connections={name: api.connection(auth=aws(name, **keys[name]), idempotencyHeader=None) for name in keys})
+    postern.start(connections={name: api.connection(auth=aws(name, **keys[name]), idempotencyHeader=None)
+                               for name in keys})
     for request in requests:
         query = "&".join(f"{quote(name, safe='')}={quote(value, safe='/:@!')}" for name, value in request["query"])
         target = f"/{request['service']}{request['path']}?{query}"

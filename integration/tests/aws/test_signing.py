@@ -1,6 +1,7 @@
 """Each ask to AWS is signed afresh, and AWS's errors are taken for what they mean."""
 
 import base64
+import gzip
 
 import pytest
 
@@ -41,7 +42,7 @@ def test_a_webhook_signature_is_covered_too(api, postern):
 def test_targets_are_sent_in_one_spelling_and_not_presigned(api, postern):
     postern.start(api={"auth": aws()})
     for written, sent in {
-        "/a+b//c%2fd/./%7e(é)?prefix=a+b/c".replace("é", "%c3%a9"): "/a%2Bb//c/d/./~%28%C3%A9%29?prefix=a%20b%2Fc",
+        "/a+b//c%2fd/./%7e(%c3%a9)?prefix=a+b/c": "/a%2Bb//c/d/./~%28%C3%A9%29?prefix=a%20b%2Fc",
         "/k?X-Amz-Algorithm=A&X-Amz-Credential=C&X-Amz-Signature=S&X-Amz-Expires=9&versionId=7": "/k?versionId=7",
         "/k?AWSAccessKeyId=A&Signature=S&Expires=9": "/k",
         "/k?Expires=9": "/k?Expires=9",
@@ -58,7 +59,7 @@ def test_a_payload_may_be_unsigned_but_not_signed_in_chunks(api, postern, tmp_pa
         postern.put("/api/key", "body", {"x-amz-content-sha256": word})
         assert api.requests[-1].headers.get_all("X-Amz-Content-Sha256") == [word] and signed_by(api.requests[-1])
     for manner in {}, ASYNC:
-        reply = postern.put("/api/key", "body", {"x-amz-content-sha256": "STREAMING-AWS4-HMAC-SHA256-PAYLOAD", **manner})
+        reply = postern.put("/api/k", "body", {"x-amz-content-sha256": "STREAMING-AWS4-HMAC-SHA256-PAYLOAD", **manner})
         assert reply.fault == "bad_request" and "UNSIGNED-PAYLOAD" in reply.json()["detail"]
     assert (len(api.requests), list_runs(postern)) == (2, [])
 
@@ -103,7 +104,7 @@ def test_throttling_is_repeated_even_for_a_post(api, postern):
     postern.start(api={"auth": aws("sqs"), "circuit": False},
                   functions={"send": {"connection": "api", "method": "POST", "path": "/"}})
     for error in (xml_error(503, "SlowDown"), xml_error(400, "Throttling"),
-                  answer(400, json={"__type": "com.amazonaws.dynamodb.v20120810#ProvisionedThroughputExceededException"}),
+                  answer(400, json={"__type": "com.amazonaws.dynamodb#ProvisionedThroughputExceededException"}),
                   answer(403, json={"__type": "com.amazonaws.sqs#RequestThrottled"}),
                   answer(400, headers={"x-amzn-ErrorType": "ThrottlingException:http://internal.amazon.com/coral/"})):
         for target in "/api/other", "/_fn/send":
@@ -119,16 +120,19 @@ def test_throttling_is_repeated_even_for_a_post(api, postern):
 @plain
 def test_a_users_rule_comes_before_the_built_in_ones(api, postern):
     api.script(answer(400, json={"__type": "LimitExceededException"}))
-    postern.start(api={"auth": aws(), "treat": [{"status": 400, "at": "/__type", "is": "LimitExceededException", "as": 409}]})
+    rule = {"status": 400, "at": "/__type", "is": "LimitExceededException", "as": 409}
+    postern.start(api={"auth": aws(), "treat": [rule]})
     reply = postern.post("/api/")
     assert (reply.attempts, reply.headers["Postern-Treated-As"]) == (1, "409")
 
 
 @plain
-def test_an_echoed_session_token_goes_nowhere(api, postern, store, store_contents):
+@pytest.mark.parametrize("coding", ["identity", "gzip"])
+def test_an_echoed_session_token_goes_nowhere(api, postern, store, store_contents, coding):
     in_hex = SESSION.encode().hex(" ")
-    api.always(xml_error(403, "SignatureDoesNotMatch", f"<CanonicalRequest>x-amz-security-token:{SESSION}\n"
-                         f"</CanonicalRequest><CanonicalRequestBytes>3a {in_hex} 0a</CanonicalRequestBytes>"))
+    error = (f"<Error><Code>SignatureDoesNotMatch</Code><CanonicalRequest>x-amz-security-token:{SESSION}\n"
+             f"</CanonicalRequest><CanonicalRequestBytes>3a {in_hex} 0a</CanonicalRequestBytes></Error>").encode()
+    api.always(answer(403, gzip.compress(error) if coding == "gzip" else error, {"Content-Encoding": coding}))
     postern.start(api={"auth": aws(**KEYS, sessionToken=SESSION)}, store=store, log={"calls": True},
                   functions={"strict": {"connection": "api", "method": "GET", "path": "/strict", "expect": [200]}})
     run = submit(postern)
@@ -137,7 +141,8 @@ def test_an_echoed_session_token_goes_nowhere(api, postern, store, store_content
     assert all("SignatureDoesNotMatch" in text for text in replies)
     assert api.requests[0].headers["X-Amz-Security-Token"] == SESSION
     seen = "".join([*replies, str(run.show()), postern.log.text, store_contents().decode("latin-1")])
-    assert [secret for secret in (SESSION[:12], SESSION[-12:], in_hex[:30], KEYS["secretAccessKey"]) if secret in seen] == []
+    for secret in SESSION[:12], SESSION[-12:], in_hex[:30], KEYS["secretAccessKey"]:
+        assert secret not in seen
 
 
 @plain
@@ -147,3 +152,16 @@ def test_the_client_token_may_be_an_sdks_session_token(api, postern):
     assert postern.get("/api/", headers=callers_signature(1)).fault == "forbidden"
     assert postern.get("/api/", headers={**callers_signature(1), "X-Amz-Security-Token": token}).status == 200
     assert token not in str(list(api.requests[0].headers))
+
+
+@plain
+def test_a_fallback_signs_for_its_own_region(api, make_api, postern):
+    api.always(xml_error(503, "SlowDown"))
+    spare = make_api("http1")
+    auth = aws(accessKeyId="AKIDSPARE", secretAccessKey="spare") | {"region": "us-east-2"}
+    postern.start(connections={"s3": api.connection(auth=aws(**KEYS, sessionToken=SESSION), fallback=["spare"]),
+                               "spare": spare.connection(auth=auth)})
+    assert postern.put("/s3/key", "x" * 100_000, callers_signature(1)).status == 200
+    [request] = spare.requests
+    assert signed_by(request, "spare") == "AKIDSPARE" and "/us-east-2/" in request.headers["Authorization"]
+    assert "X-Amz-Security-Token" not in request.headers

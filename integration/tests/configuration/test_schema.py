@@ -61,7 +61,8 @@ def everything(authority):
                 "grant": "jwt_bearer", "privateKey": {"file": identity.key}, "keyId": "k", "claims": {}}},
             "d": {"baseUrl": "https://api.test", "auth": {
                 **oauth2, "clientAuth": "none", "grant": "refresh_token", "refreshToken": "r"}},
-            **{name: {"baseUrl": "https://api.test", "auth": {"type": "aws", "region": "eu-west-1", "service": "s3", **keys}}
+            **{name: {"baseUrl": "https://api.test",
+                      "auth": {"type": "aws", "region": "eu-west-1", "service": "s3", **keys}}
                for name, keys in {
                    "fixed": {"accessKeyId": "a", "secretAccessKey": "s", "sessionToken": "t"},
                    "role": {"roleArn": "r", "webIdentityToken": "t", "stsUrl": "https://sts.test"},

@@ -1,0 +1,7 @@
+/* AWS's errors quote the request, with its session token. */
+#pragma once
+
+#include "proxy/ask/ask.h"
+
+/* Overwrites that token in what the ask holds of an error. One that echoes it under gzip is left decoded. */
+void echo_mask(struct ask *ask);
