@@ -3,7 +3,6 @@
 #include <openssl/ec.h>
 #include <openssl/err.h>
 
-#include "certs/pem.h"
 #include "policy/value/json.h"
 #include "policy/value/memory.h"
 
@@ -97,10 +96,9 @@ static struct slice sign(EVP_PKEY *key, const struct algorithm *algorithm, struc
     return algorithm->curve ? unwrap_ecdsa(signature, algorithm->number_bytes, arena) : signature;
 }
 
-struct secret jwt_sign(struct secret key, struct slice key_id, struct slice claims, struct arena *arena)
+struct secret jwt_sign(EVP_PKEY *key, struct slice key_id, struct slice claims, struct arena *arena)
 {
-    SCOPED(key_release) EVP_PKEY *parsed = pem_private_key(key);
-    const struct algorithm *algorithm = parsed ? algorithm_for(parsed) : NULL;
+    const struct algorithm *algorithm = key ? algorithm_for(key) : NULL;
     if (!algorithm)
         return (struct secret){0};
 
@@ -108,7 +106,7 @@ struct secret jwt_sign(struct secret key, struct slice key_id, struct slice clai
     append_header(&token, algorithm, key_id);
     buffer_append(&token, SLICE("."));
     append_base64url(&token, claims);
-    struct slice signature = sign(parsed, algorithm, buffer_slice(&token), arena);
+    struct slice signature = sign(key, algorithm, buffer_slice(&token), arena);
     if (signature.length == 0)
         return (struct secret){0};
     buffer_append(&token, SLICE("."));

@@ -8,7 +8,6 @@
 
 bool jwt_can_sign(const EVP_PKEY *key);
 
-/* `key` is in PEM, `key_id` may be empty, and `claims` is the text of a JSON object. The token is made in
+/* `key` may be NULL, `key_id` may be empty, and `claims` is the text of a JSON object. The token is made in
  * `arena`, and is empty if the key cannot sign. */
-MUST_USE struct secret jwt_sign(struct secret key, struct slice key_id, struct slice claims,
-                                struct arena *arena);
+MUST_USE struct secret jwt_sign(EVP_PKEY *key, struct slice key_id, struct slice claims, struct arena *arena);

@@ -3,6 +3,7 @@
 #include <openssl/err.h>
 #include <openssl/pem.h>
 
+#include "policy/value/key_file.h"
 #include "policy/value/memory.h"
 
 /* PEM that has been through JSON or a file of variables has \n for its line ends, and perhaps more of that
@@ -56,6 +57,9 @@ certificate_list *pem_certificates(struct slice pem)
 
 EVP_PKEY *pem_private_key(struct secret pem)
 {
+    SCOPED(arena_release_secret) struct arena scratch = {0};
+    if (key_file_is_meant(pem))
+        pem = key_file_read(pem, &scratch).private_key;
     SCOPED(close_text) BIO *text = open_text(pem.revealed);
     return PEM_read_bio_PrivateKey(text, NULL, refuse_passphrase, NULL);
 }

@@ -9,7 +9,8 @@ typedef STACK_OF(X509) certificate_list;
 
 /* In the order written. NULL if there is none, or if any is damaged. */
 MUST_USE certificate_list *pem_certificates(struct slice pem);
-/* NULL if there is none, or if it is encrypted: nobody is there to type a passphrase. */
+/* Also from a key file's JSON. NULL if there is none, or if it is encrypted: nobody is there to type a
+ * passphrase. */
 MUST_USE EVP_PKEY *pem_private_key(struct secret pem);
 
 /* For SCOPED(). */

@@ -159,18 +159,25 @@ enum auth_type {
     AUTH_BEARER,
     AUTH_BASIC,
     AUTH_OAUTH2,
+    AUTH_LOGIN,
     AUTH_AWS
 };
 enum client_auth {
     CLIENT_AUTH_BASIC,
     CLIENT_AUTH_BODY,
     CLIENT_AUTH_PRIVATE_KEY_JWT,
-    CLIENT_AUTH_NONE
+    CLIENT_AUTH_NONE,
+    CLIENT_AUTH_ASSERTION
 };
 enum grant {
     GRANT_CLIENT_CREDENTIALS,
     GRANT_REFRESH_TOKEN,
     GRANT_JWT_BEARER
+};
+
+enum token_format {
+    FORMAT_FORM,
+    FORMAT_JSON
 };
 
 /* What an ask is signed for. Fixed keys are in `username`, `password` and `token`, and a role in `client_id`.
@@ -188,7 +195,9 @@ struct auth_settings {
     struct credential username;
     struct credential password;
 
-    struct url token_url;             /* where tokens are fetched, whatever the setting is called */
+    struct url token_url;      /* where tokens are fetched, whatever the setting is called */
+    const char *token_url_key; /* the setting that it comes from */
+    struct headers token_headers;
     struct credential identity_token; /* the platform's proof of who we are, read afresh for each request */
     struct slice client_id;
     struct credential client_secret;
@@ -197,9 +206,17 @@ struct auth_settings {
     enum client_auth client_auth;
     enum grant grant;
     struct credential refresh_token;
-    struct credential private_key; /* PEM */
+    struct credential private_key; /* PEM, or a key file */
+    struct slice account;          /* whose key file it is */
     struct slice key_id;
     struct slice claims; /* the text of a JSON object */
+    span_ms assertion_ms;
+    enum token_format format;
+
+    struct slice method;
+    struct secret body; /* JSON */
+    struct slice token_at;
+    struct slice expires_at;
 
     struct aws_settings aws;
 
@@ -209,7 +226,7 @@ struct auth_settings {
 /* The type decides too, since a pattern has no URL if its tenants supply it. */
 static inline bool auth_fetches_token(const struct auth_settings *auth)
 {
-    return auth->type == AUTH_OAUTH2 || auth->token_url.host.length > 0;
+    return auth->type == AUTH_OAUTH2 || auth->type == AUTH_LOGIN || auth->token_url.host.length > 0;
 }
 
 /* The contents of the files, in PEM. */

@@ -37,21 +37,11 @@ static void append_as_sentences(struct buffer *problem, struct slice lines)
 
 /* ---- Settings ---- */
 
-static bool names_a_value(const struct node *node)
-{
-    if (reference_is_tenants(node))
-        return true;
-    NODE_FOREACH (child, node)
-        if (names_a_value(&child))
-            return true;
-    return false;
-}
-
 static void fill(struct reader *reader, struct connection_settings *settings)
 {
     SETTINGS_FOREACH (setting, &connection_section) {
         struct node node = node_member(reader->top, setting->key);
-        if (setting->takes_tenant && node.json && names_a_value(&node))
+        if (setting->takes_tenant && reference_has_tenants(&node))
             setting_read(reader, &node, setting,
                          memset((char *)settings + setting->offset, 0, setting->size));
     }
@@ -102,7 +92,7 @@ static void read_for_tenant(struct reader *reader, struct connection_settings *s
     if (settings->tenants->supply_base_url)
         check_url(reader, reader->top, "baseUrl", &settings->base_url);
     if (settings->tenants->supply_token_url)
-        check_url(reader, &auth, "tokenUrl", &settings->auth.token_url);
+        check_url(reader, &auth, settings->auth.token_url_key, &settings->auth.token_url);
     if (reader->error_count)
         return;
     check_sending(reader, reader->top, settings);

@@ -25,12 +25,25 @@ static const size_t texts[] = {
     TEXT_AT(claims),
     /* From here on they are spelled only if set, so that replicas of two releases spell a client alike. */
     TEXT_AT(identity_token.file),
+    TEXT_AT(account),
+    TEXT_AT(method),
+    TEXT_AT(body.revealed),
+    TEXT_AT(token_at),
+    TEXT_AT(expires_at),
 };
 #define ALWAYS_SPELLED 20
 
 static struct slice *text_at(const struct auth_settings *auth, size_t offset)
 {
     return (struct slice *)(void *)((char *)auth + offset);
+}
+
+static struct headers copy_pairs(const struct headers *pairs, struct arena *arena)
+{
+    struct headers copy = {0};
+    HEADERS_FOREACH (pair, pairs)
+        headers_add_copy(&copy, arena, pair->name, pair->value);
+    return copy;
 }
 
 struct auth_settings client_copy(const struct auth_settings *auth, struct arena *arena)
@@ -41,9 +54,8 @@ struct auth_settings client_copy(const struct auth_settings *auth, struct arena 
     copy.identity_token.value.revealed = arena_copy(arena, auth->identity_token.value.revealed);
     copy.header = arena_copy(arena, auth->header);
     copy.prefix = arena_copy(arena, auth->prefix);
-    copy.params = (struct headers){0};
-    HEADERS_FOREACH (param, &auth->params)
-        headers_add_copy(&copy.params, arena, param->name, param->value);
+    copy.params = copy_pairs(&auth->params, arena);
+    copy.token_headers = copy_pairs(&auth->token_headers, arena);
     return copy;
 }
 
@@ -53,7 +65,7 @@ static struct slice fixed_identity(const struct auth_settings *auth)
     return auth->identity_token.file.length ? (struct slice){0} : auth->identity_token.value.revealed;
 }
 
-static bool same_params(const struct headers *a, const struct headers *b)
+static bool same_pairs(const struct headers *a, const struct headers *b)
 {
     if (a->count != b->count)
         return false;
@@ -71,8 +83,10 @@ bool client_equals(const struct auth_settings *a, const struct auth_settings *b)
             return false;
     return a->type == b->type && a->client_auth == b->client_auth && a->grant == b->grant &&
            a->revision == b->revision && url_same_origin(&a->token_url, &b->token_url) &&
-           slice_equals(fixed_identity(a), fixed_identity(b)) && same_params(&a->params, &b->params) &&
-           slice_equals(a->header, b->header) && slice_equals(a->prefix, b->prefix);
+           slice_equals(fixed_identity(a), fixed_identity(b)) && same_pairs(&a->params, &b->params) &&
+           same_pairs(&a->token_headers, &b->token_headers) && a->format == b->format &&
+           a->assertion_ms == b->assertion_ms && slice_equals(a->header, b->header) &&
+           slice_equals(a->prefix, b->prefix);
 }
 
 struct uuid client_at_issuer(const struct auth_settings *auth)
@@ -89,6 +103,14 @@ static void spell_text(struct buffer *out, struct slice text)
     buffer_append(out, text);
 }
 
+static void spell_pairs(struct buffer *out, const struct headers *pairs)
+{
+    HEADERS_FOREACH (pair, pairs) {
+        spell_text(out, pair->name);
+        spell_text(out, pair->value);
+    }
+}
+
 struct secret client_spelled(const struct auth_settings *auth, struct arena *arena)
 {
     SCOPED(buffer_release_secret) struct buffer out = {0};
@@ -100,10 +122,8 @@ struct secret client_spelled(const struct auth_settings *auth, struct arena *are
             spell_text(&out, *text_at(auth, texts[i]));
     if (fixed_identity(auth).length)
         spell_text(&out, fixed_identity(auth));
-    HEADERS_FOREACH (param, &auth->params) {
-        spell_text(&out, param->name);
-        spell_text(&out, param->value);
-    }
+    spell_pairs(&out, &auth->params);
+    spell_pairs(&out, &auth->token_headers);
     return (struct secret){arena_copy(arena, buffer_slice(&out))};
 }
 

@@ -8,6 +8,8 @@
 #include "policy/value/instant.h"
 
 #define LONGEST_LIFE_MS (3650 * DAY_MS)
+/* As a life it is 31 years, and as an instant it passed in 2001. */
+#define LEAST_EPOCH_SECONDS 1e9
 
 /* NaN if it is none. Microsoft's issuers, among others, send numbers as strings. */
 static double number_of(const cJSON *field)
@@ -75,4 +77,12 @@ bool token_expiry_read(struct expiry_fields fields, struct secret token, struct 
         read_jwt_expiry(token.revealed, &expiry->ms))
         expiry->kind = EXPIRY_AT;
     return true;
+}
+
+bool token_expiry_read_any(const cJSON *field, struct token_expiry *expiry)
+{
+    if (number_of(field) < LEAST_EPOCH_SECONDS)
+        return read_life(field, expiry);
+    expiry->kind = EXPIRY_AT;
+    return read_instant(field, &expiry->ms);
 }

@@ -16,3 +16,5 @@ struct expiry_fields {
  * `expires_in`, the only one that OAuth defines, is there and is not a number. */
 MUST_USE bool token_expiry_read(struct expiry_fields fields, struct secret token,
                                 struct token_expiry *expiry);
+/* For a field that may hold a life in seconds or an instant. False if it holds neither, or is NULL. */
+MUST_USE bool token_expiry_read_any(const cJSON *field, struct token_expiry *expiry);

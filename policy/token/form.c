@@ -1,10 +1,21 @@
 #include "policy/token/form.h"
 
+#include "policy/json/quoted.h"
 #include "policy/token/client.h"
 #include "policy/value/json.h"
 #include "policy/value/memory.h"
 
-#define ASSERTION_LIFE_MS (5 * MINUTE_MS)
+/* GitHub refuses a JWT that was issued in its future, and advises this much room for a clock that is ahead.
+ */
+#define LOGIN_BACKDATING_MS MINUTE_MS
+
+static cJSON *login_claims(const struct auth_settings *auth, wall_ms now)
+{
+    cJSON *claims = cJSON_CreateObject();
+    json_add_integer(claims, "iat", (now - LOGIN_BACKDATING_MS) / SECOND_MS);
+    json_add_integer(claims, "exp", (now + auth->assertion_ms) / SECOND_MS);
+    return claims;
+}
 
 static cJSON *usual_claims(const struct auth_settings *auth, wall_ms now, struct slice id,
                            struct arena *arena)
@@ -15,10 +26,12 @@ static cJSON *usual_claims(const struct auth_settings *auth, wall_ms now, struct
     if (auth->client_id.length) {
         json_add_text(claims, "iss", auth->client_id);
         json_add_text(claims, "sub", auth->client_id);
+    } else if (auth->account.length) {
+        json_add_text(claims, "iss", auth->account);
     }
     json_add_text(claims, "aud", ARENA_JOIN(arena, scheme, url->authority, url_target(url, arena)));
     json_add_integer(claims, "iat", now / SECOND_MS);
-    json_add_integer(claims, "exp", (now + ASSERTION_LIFE_MS) / SECOND_MS);
+    json_add_integer(claims, "exp", (now + auth->assertion_ms) / SECOND_MS);
     json_add_text(claims, "jti", id);
     return claims;
 }
@@ -30,7 +43,8 @@ struct slice assertion_claims(const struct auth_settings *auth, enum assertion_u
     bool configurable = use == ASSERTION_FOR_GRANT || auth->grant != GRANT_JWT_BEARER;
     struct slice text = configurable ? auth->claims : (struct slice){0};
     SCOPED(json_release) cJSON *configured = cJSON_ParseWithLength(text.data, text.length);
-    SCOPED(json_release) cJSON *usual = usual_claims(auth, now, id, arena);
+    SCOPED(json_release)
+    cJSON *usual = use == ASSERTION_FOR_LOGIN ? login_claims(auth, now) : usual_claims(auth, now, id, arena);
     const cJSON *claim;
     cJSON_ArrayForEach (claim, configured)
         cJSON_DeleteItemFromObjectCaseSensitive(usual, claim->string);
@@ -76,6 +90,18 @@ static struct slice encode_fields(const struct headers *fields, struct arena *ar
     return arena_join(arena, parts, count);
 }
 
+static struct slice fields_as_json(const struct headers *fields, struct arena *arena)
+{
+    SCOPED(buffer_release_secret) struct buffer out = {0};
+    HEADERS_FOREACH (field, fields) {
+        buffer_append(&out, out.length ? SLICE(",") : SLICE("{"));
+        quoted_encode(&out, field->name);
+        buffer_append(&out, SLICE(":"));
+        quoted_encode(&out, field->value);
+    }
+    return ARENA_JOIN(arena, buffer_slice(&out), SLICE("}"));
+}
+
 static struct slice form_body(const struct auth_settings *auth, const struct token_proofs *proofs,
                               struct arena *arena)
 {
@@ -104,13 +130,17 @@ static struct slice form_body(const struct auth_settings *auth, const struct tok
             headers_add(&fields, arena, usual[i].name, usual[i].value);
     HEADERS_FOREACH (param, &auth->params)
         headers_add(&fields, arena, param->name, param->value);
-    return encode_fields(&fields, arena);
+    return (auth->format == FORMAT_JSON ? fields_as_json : encode_fields)(&fields, arena);
 }
 
 struct token_form token_form(const struct auth_settings *auth, const struct token_proofs *proofs,
                              struct arena *arena)
 {
-    struct token_form form = {.body = {form_body(auth, proofs, arena)}};
+    struct token_form form = {
+        .content_type = auth->format == FORMAT_JSON ? SLICE("application/json")
+                                                    : SLICE("application/x-www-form-urlencoded"),
+        .body = {form_body(auth, proofs, arena)},
+    };
     if (auth->client_auth == CLIENT_AUTH_BASIC) { /* RFC 6749, 2.3.1: both parts are form-encoded first */
         struct secret password = {escaped(auth->client_secret.value.revealed, arena)};
         form.authorization = authorization_basic(escaped(auth->client_id, arena), password, arena);

@@ -6,7 +6,8 @@
 
 enum assertion_use {
     ASSERTION_FOR_GRANT,
-    ASSERTION_FOR_CLIENT
+    ASSERTION_FOR_CLIENT,
+    ASSERTION_FOR_LOGIN
 };
 
 /* The text of the JSON object to sign. `id` is used once only. */
@@ -22,7 +23,8 @@ struct token_proofs {
 
 struct token_form {
     struct secret authorization; /* empty for none */
-    struct secret body;          /* application/x-www-form-urlencoded */
+    struct slice content_type;
+    struct secret body;
 };
 
 struct token_form token_form(const struct auth_settings *auth, const struct token_proofs *proofs,

@@ -44,6 +44,11 @@ static bool is_token(struct slice text)
     return text.length > 0 && text.length <= TOKEN_BYTES;
 }
 
+bool token_fits_header(struct secret token)
+{
+    return is_token(token.revealed) && slice_trim(token.revealed).length == token.revealed.length;
+}
+
 /* Real issuers call their bearer tokens many things: "BearerToken" (Apigee), "Application Access Token"
  * (eBay), "bot" (Slack). So only the standards' types that cannot be sent as one are refused. */
 static bool is_bearer(struct slice type)
@@ -70,7 +75,7 @@ static const char *read_grant(const cJSON *json, struct token_reply *reply, stru
     struct slice token = text_of(access);
     if (!access)
         return "has no access_token";
-    if (!is_token(token) || slice_trim(token).length != token.length)
+    if (!token_fits_header((struct secret){token}))
         return "has an access_token that is not printable text of at most 16 KiB";
     if (!is_bearer(text_of(field_of(json, "token_type"))))
         return "has a token_type that cannot be sent as Bearer";

@@ -19,6 +19,9 @@ struct token_reply {
     bool grant_is_invalid;       /* the problem is `invalid_grant`: what was presented is revoked or spent */
 };
 
+/* Whether it can be sent as it is: printable ASCII, not too long, and with no space at either end. */
+bool token_fits_header(struct secret token);
+
 /* `secrets` are those that the issuer knows, and so might echo. The result lives in `arena`. */
 struct token_reply token_reply_read(int status, struct slice body, const struct secret *secrets,
                                     size_t secret_count, struct arena *arena);

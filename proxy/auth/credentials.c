@@ -68,6 +68,7 @@ static void free_if_unused(struct credentials *credentials)
     if (credentials->owners || credentials->open_rounds)
         return;
     refresh_chain_free(credentials->fetch.chain);
+    signing_key_free(credentials->fetch.issuer.key);
     if (credentials->fetch.issuer.origin)
         origin_free(credentials->fetch.issuer.origin);
     buffer_release_secret(&credentials->authorization);
@@ -194,6 +195,9 @@ void credentials_fetch(struct credentials *credentials, const struct policy *pol
     assert(auth_fetches_token(&credentials->settings->auth));
     if (!join_round(credentials, waiter))
         return;
+    struct issuer *issuer = &credentials->fetch.issuer;
+    if (!issuer->key && issuer->auth->private_key.value.revealed.length)
+        issuer->key = signing_key_get(issuer->auth->private_key.value);
     if (brakes_request_wait(&credentials->brakes, loop_now()))
         defer(&credentials->held_back, on_held_back);
     else

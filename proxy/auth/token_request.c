@@ -94,6 +94,10 @@ static void send_request(struct token_request *request, struct secret identity_t
     struct arena *arena = &request->arena;
     request->inputs.identity_token.revealed = arena_copy(arena, identity_token.revealed);
     struct token_message message = token_source_of(auth)->compose(auth, &request->inputs, arena);
+    HEADERS_FOREACH (header, &auth->token_headers) {
+        headers_remove(&message.headers, header->name);
+        headers_append(&message.headers, arena, *header);
+    }
     add_unless_given(&message.headers, arena, SLICE("Accept-Encoding"), SLICE("identity"));
     add_unless_given(&message.headers, arena, SLICE("User-Agent"), SLICE("postern/" POSTERN_VERSION));
     request->known = message.known;
@@ -132,6 +136,7 @@ struct token_request *token_request_start(const struct issuer *issuer, struct to
     struct token_request *request = NEW(struct token_request);
     *request =
         (struct token_request){.issuer = *issuer, .timeouts = timeouts, .events = events, .owner = owner};
+    request->inputs.key = signing_key_parsed(issuer->key);
     request->inputs.refresh_token.revealed = arena_copy(&request->arena, refresh_token.revealed);
     request->is_reading = issuer->auth->identity_token.file.length > 0;
     if (request->is_reading)

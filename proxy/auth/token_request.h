@@ -1,6 +1,7 @@
 /* One request to an issuer, as one ask. Whether to try again is for the calls that wait on it. */
 #pragma once
 
+#include "certs/signing_key.h"
 #include "policy/token/reply.h"
 #include "proxy/http/client/upstream.h"
 
@@ -8,6 +9,7 @@
 struct issuer {
     const struct auth_settings *auth;
     struct origin *origin;
+    struct signing_key *key; /* NULL if the settings have none */
 };
 
 struct token_timeouts {

@@ -3,16 +3,17 @@
 #include "certs/jwt.h"
 #include "policy/aws/source.h"
 #include "policy/token/form.h"
+#include "policy/token/login.h"
 #include "proxy/io/loop.h"
 #include "proxy/io/random.h"
 
 /* Empty if the key cannot sign, which the issuer will then refuse. The settings' check rules that out. */
-static struct secret make_assertion(const struct auth_settings *auth, enum assertion_use use,
+static struct secret make_assertion(const struct auth_settings *auth, EVP_PKEY *key, enum assertion_use use,
                                     struct arena *arena)
 {
     struct uuid id = random_key();
     struct slice claims = assertion_claims(auth, use, wall_now(), uuid_slice(&id), arena);
-    return jwt_sign(auth->private_key.value, auth->key_id, claims, arena);
+    return jwt_sign(key, auth->key_id, claims, arena);
 }
 
 static struct token_message compose_oauth2(const struct auth_settings *auth,
@@ -20,13 +21,15 @@ static struct token_message compose_oauth2(const struct auth_settings *auth,
 {
     struct token_proofs proofs = {.refresh_token = inputs->refresh_token};
     if (auth->grant == GRANT_JWT_BEARER)
-        proofs.grant_assertion = make_assertion(auth, ASSERTION_FOR_GRANT, arena);
+        proofs.grant_assertion = make_assertion(auth, inputs->key, ASSERTION_FOR_GRANT, arena);
     if (auth->client_auth == CLIENT_AUTH_PRIVATE_KEY_JWT)
-        proofs.client_assertion = make_assertion(auth, ASSERTION_FOR_CLIENT, arena);
+        proofs.client_assertion = make_assertion(auth, inputs->key, ASSERTION_FOR_CLIENT, arena);
+    if (auth->client_auth == CLIENT_AUTH_ASSERTION)
+        proofs.client_assertion = inputs->identity_token;
     struct token_form form = token_form(auth, &proofs, arena);
 
     struct token_message message = {.method = SLICE("POST"), .body = form.body};
-    headers_add(&message.headers, arena, SLICE("Content-Type"), SLICE("application/x-www-form-urlencoded"));
+    headers_add(&message.headers, arena, SLICE("Content-Type"), form.content_type);
     /* Some issuers answer with a form unless they are asked for JSON. */
     headers_add(&message.headers, arena, SLICE("Accept"), SLICE("application/json"));
     if (form.authorization.revealed.length)
@@ -37,10 +40,13 @@ static struct token_message compose_oauth2(const struct auth_settings *auth,
         proofs.grant_assertion,    proofs.client_assertion,   {auth->token_url.query},
     };
     size_t count = COUNT_OF(sent);
-    struct secret *secrets = ARENA_NEW(arena, struct secret, count + auth->params.count);
+    struct secret *secrets =
+        ARENA_NEW(arena, struct secret, count + auth->params.count + auth->token_headers.count);
     memcpy(secrets, sent, sizeof sent);
     HEADERS_FOREACH (param, &auth->params)
         secrets[count++].revealed = param->value;
+    HEADERS_FOREACH (header, &auth->token_headers)
+        secrets[count++].revealed = header->value;
     message.known = (struct secrets){secrets, count};
     return message;
 }
@@ -68,9 +74,32 @@ static struct token_message compose_aws(const struct auth_settings *auth, const 
     return message;
 }
 
+static struct token_message compose_login(const struct auth_settings *auth, const struct token_inputs *inputs,
+                                          struct arena *arena)
+{
+    struct token_message message = {.method = auth->method, .body = auth->body};
+    headers_add(&message.headers, arena, SLICE("Accept"), SLICE("application/json"));
+    if (auth->body.revealed.length)
+        headers_add(&message.headers, arena, SLICE("Content-Type"), SLICE("application/json"));
+    if (inputs->key) {
+        struct secret jwt = make_assertion(auth, inputs->key, ASSERTION_FOR_LOGIN, arena);
+        headers_add(&message.headers, arena, SLICE("Authorization"),
+                    ARENA_JOIN(arena, SLICE("Bearer "), jwt.revealed));
+    }
+    return message;
+}
+
+static struct token_reply read_login(const struct auth_settings *auth, int status, struct slice body,
+                                     struct secrets known, struct arena *arena)
+{
+    (void)known; /* nothing of the reply is shown */
+    return login_reply_read(auth, status, body, arena);
+}
+
 static const struct token_source sources[] = {
     [AUTH_AWS] = {compose_aws, aws_keys_read},
     [AUTH_OAUTH2] = {compose_oauth2, read_oauth2},
+    [AUTH_LOGIN] = {compose_login, read_login},
 };
 
 const struct token_source *token_source_of(const struct auth_settings *auth)

@@ -2,11 +2,14 @@
  * The cache, the single request, the brakes, the timeouts and the 401 path are the same for all. */
 #pragma once
 
+#include <openssl/evp.h>
+
 #include "policy/settings/settings.h"
 #include "policy/token/reply.h"
 
 /* What differs from one request to the next. Each is empty unless the settings call for it. */
 struct token_inputs {
+    EVP_PKEY *key;
     struct secret refresh_token;
     struct secret identity_token; /* the setting's, as its file has it now */
 };
@@ -14,7 +17,7 @@ struct token_inputs {
 /* A request to the settings' `token_url`. */
 struct token_message {
     struct slice method;
-    struct headers headers; /* Accept-Encoding and User-Agent are added, unless they are here */
+    struct headers headers; /* the settings' `token_headers` take the place of any of these */
     struct secret body;
     struct secrets known; /* to the issuer, which might echo them */
 };

@@ -78,8 +78,10 @@ static bool admits_url(const struct networks *guard, const struct url *url, cons
 bool guard_admits_tenant(const struct connection_settings *settings, struct buffer *problem)
 {
     const struct tenants_settings *tenants = settings->tenants;
+    SCOPED(arena_release) struct arena scratch = {0};
+    struct slice token_url = ARENA_JOIN(&scratch, SLICE(".auth."), slice_of(settings->auth.token_url_key));
     return admits_url(guard_of_api(settings), &settings->base_url, value_for(tenants, SLICE(".baseUrl")),
                       problem) &&
-           admits_url(guard_of_issuer(settings), &settings->auth.token_url,
-                      value_for(tenants, SLICE(".auth.tokenUrl")), problem);
+           admits_url(guard_of_issuer(settings), &settings->auth.token_url, value_for(tenants, token_url),
+                      problem);
 }

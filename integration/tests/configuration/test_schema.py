@@ -61,6 +61,11 @@ def everything(authority):
                 "grant": "jwt_bearer", "privateKey": {"file": identity.key}, "keyId": "k", "claims": {}}},
             "d": {"baseUrl": "https://api.test", "auth": {
                 **oauth2, "clientAuth": "none", "grant": "refresh_token", "refreshToken": "r"}},
+            "e": {"baseUrl": "https://api.test", "auth": {
+                **oauth2, "clientAuth": "assertion", "clientAssertion": "a", "format": "json"}},
+            "login": {"baseUrl": "https://api.test", "auth": {
+                "type": "login", "url": "https://id.test", "method": "PUT", "headers": {}, "body": {}, "tokenAt": "/t",
+                "expiresAt": "/e", "privateKey": {"file": identity.key}, "assertionMs": 1000}},
             **{name: {"baseUrl": "https://api.test",
                       "auth": {"type": "aws", "region": "eu-west-1", "service": "s3", **keys}}
                for name, keys in {

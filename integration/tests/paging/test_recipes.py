@@ -199,10 +199,13 @@ SHAPES = {"Anthropic": anthropic, "Atlassian": atlassian, "GitHub": github, "Gma
 CREDENTIALS = {"Anthropic": ("x-api-key", "secret"), "Shopify": ("X-Shopify-Access-Token", "secret"),
                "Atlassian": ("Authorization", f"Basic {base64.b64encode(b'secret:secret').decode()}")}
 EXPORT = "Waiting for an export"
+# These are run in credentials/test_login.py.
+OF_CREDENTIALS = {"Azure workload identity", "GitHub App", "Google with a key file", "Shopify for many shops"}
 
 
 def test_no_recipe_is_left_out():
-    assert set(re.findall(r"^## (.*)", (ROOT / "docs/recipes.md").read_text(), re.MULTILINE)) == {*SHAPES, EXPORT}
+    headings = set(re.findall(r"^## (.*)", (ROOT / "docs/recipes.md").read_text(), re.MULTILINE))
+    assert headings == {*SHAPES, *OF_CREDENTIALS, EXPORT}
 
 
 @pytest.mark.parametrize("name", SHAPES)

@@ -67,6 +67,10 @@ extern const struct kind kind_webhook_secrets; /* struct webhook_secrets */
 extern const struct kind kind_certificates;    /* struct slice */
 extern const struct kind kind_tls_key;         /* struct secret */
 
+/* secret_json.c */
+extern const struct kind kind_secret_json; /* struct secret */
+extern const struct kind kind_claims;      /* an `auth`'s `claims` */
+
 /* store_key.c */
 extern const struct kind kind_store_keys; /* struct store_keys */
 

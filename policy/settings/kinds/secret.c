@@ -2,6 +2,7 @@
 #include "policy/settings/kinds/kinds.h"
 #include "policy/settings/read/reference.h"
 #include "policy/settings/secret_text.h"
+#include "policy/value/key_file.h"
 
 #define NOT_EMPTY "{'minLength':1}"
 
@@ -78,7 +79,12 @@ static bool is_pem(struct slice text)
 static bool parse_jwt_key(struct reader *reader, const struct node *node, const struct setting *setting,
                           struct credential text, void *field)
 {
-    if (!is_pem(text.value.revealed))
+    bool is_file = key_file_is_meant(text.value);
+    if (is_file && !key_file_read(text.value, &reader->scratch).private_key.revealed.length)
+        return reader_fail(
+            reader, node,
+            "starts like a service account's key file, but is not whole JSON with a \"private_key\"");
+    if (!is_file && !is_pem(text.value.revealed))
         return setting_refuse(reader, node, setting);
     *(struct credential *)field = text;
     return reference_check(reader, node, MATERIAL_JWT_KEY, text.value.revealed, (struct slice){0});
@@ -86,7 +92,7 @@ static bool parse_jwt_key(struct reader *reader, const struct node *node, const 
 
 const struct kind kind_jwt_key = {
     .parse = parse_jwt_key,
-    .allowed = "a private key in PEM, usually as {\"file\": \"PATH\"}",
+    .allowed = "a private key in PEM or a Google service account's key file, usually as {\"file\": \"PATH\"}",
     .schema = "{'pattern':'-----BEGIN'}",
 };
 

@@ -101,10 +101,30 @@ static bool text_from_variable(struct reader *reader, const struct node *node, c
     return true;
 }
 
-bool reference_is_tenants(const struct node *node)
+static bool has_source(const struct node *node, const char *name)
 {
     const cJSON *source = cJSON_IsObject(node->json) ? node->json->child : NULL;
-    return source && !source->next && cJSON_IsString(source) && strcmp(source->string, "tenant") == 0;
+    return source && !source->next && cJSON_IsString(source) && strcmp(source->string, name) == 0;
+}
+
+bool reference_is_tenants(const struct node *node)
+{
+    return has_source(node, "tenant");
+}
+
+bool reference_names_source(const struct node *node)
+{
+    return has_source(node, "env") || has_source(node, "file") || reference_is_tenants(node);
+}
+
+bool reference_has_tenants(const struct node *node)
+{
+    if (!node->json || reference_is_tenants(node))
+        return node->json != NULL;
+    NODE_FOREACH (child, node)
+        if (reference_has_tenants(&child))
+            return true;
+    return false;
 }
 
 bool reference_is_unfilled(const struct reader *reader, const struct node *node)

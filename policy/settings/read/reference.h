@@ -8,8 +8,13 @@ bool reference_is_outside(const struct node *node);
 /* Whether the node is a string, or an object that is meant to stand for one. */
 bool reference_is_text(const struct node *node);
 
+/* For JSON that may hold other objects: whether it is just {"env": ...}, {"file": ...} or {"tenant": ...}. */
+bool reference_names_source(const struct node *node);
+
 /* Whether the node is {"tenant": NAME}. */
 bool reference_is_tenants(const struct node *node);
+/* Whether it, or anything below it, is that. */
+bool reference_has_tenants(const struct node *node);
 /* Whether it is that in a pattern, where it has no value yet. */
 bool reference_is_unfilled(const struct reader *reader, const struct node *node);
 /* The list that the tenant has for the node, as a node within it. Its `json` is NULL if there is none. */

@@ -69,7 +69,7 @@ bool setting_read(struct reader *reader, const struct node *node, const struct s
 {
     const struct kind *kind = setting->kind;
     if (kind->is_structural && reference_is_tenants(node))
-        return reader_fail(reader, node, "cannot be a tenant's value: it is the same for all of them");
+        return reader_fail(reader, node, SAME_FOR_ALL_TENANTS);
     struct node value = *node;
     struct node list = reference_tenants_list(reader, node);
     if (kind->takes_list && list.json)

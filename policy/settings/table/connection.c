@@ -1,24 +1,31 @@
 /* A connection's settings. */
 #include "policy/settings/table/rows.h"
 
-static const char *const auth_types[] = {
-    [AUTH_BEARER] = "bearer", [AUTH_BASIC] = "basic", [AUTH_OAUTH2] = "oauth2", [AUTH_AWS] = "aws"};
+static const char *const auth_types[] = {[AUTH_BEARER] = "bearer",
+                                         [AUTH_BASIC] = "basic",
+                                         [AUTH_OAUTH2] = "oauth2",
+                                         [AUTH_LOGIN] = "login",
+                                         [AUTH_AWS] = "aws"};
 static const char *const client_auths[] = {
     [CLIENT_AUTH_BASIC] = "basic",
     [CLIENT_AUTH_BODY] = "body",
     [CLIENT_AUTH_PRIVATE_KEY_JWT] = "private_key_jwt",
     [CLIENT_AUTH_NONE] = "none",
+    [CLIENT_AUTH_ASSERTION] = "assertion",
 };
 static const char *const grants[] = {
     [GRANT_CLIENT_CREDENTIALS] = "client_credentials",
     [GRANT_REFRESH_TOKEN] = "refresh_token",
     [GRANT_JWT_BEARER] = "jwt_bearer",
 };
+static const char *const token_formats[] = {[FORMAT_FORM] = "form", [FORMAT_JSON] = "json"};
 
 #define NEEDED_BY(type) .only = VARIANT(type), .required = VARIANT(type)
 #define OAUTH2 .only = VARIANT(AUTH_OAUTH2)
 #define AWS .only = VARIANT(AUTH_AWS)
-#define WITH_TOKEN .only = (VARIANT(AUTH_BEARER) | VARIANT(AUTH_OAUTH2))
+#define LOGIN .only = VARIANT(AUTH_LOGIN)
+#define OAUTH2_OR_LOGIN .only = (VARIANT(AUTH_OAUTH2) | VARIANT(AUTH_LOGIN))
+#define WITH_TOKEN .only = (VARIANT(AUTH_BEARER) | VARIANT(AUTH_OAUTH2) | VARIANT(AUTH_LOGIN))
 
 #define STRUCT struct auth_settings
 static const struct setting auth_settings[] = {
@@ -33,14 +40,21 @@ static const struct setting auth_settings[] = {
      WITH_TOKEN},
     {"username", &kind_user_name, FIELD(username), "Sent as `Authorization: Basic`.", NEEDED_BY(AUTH_BASIC)},
     {"password", &kind_password, FIELD(password), "Sent with `username`.", NEEDED_BY(AUTH_BASIC)},
-    {"tokenUrl", &kind_url, FIELD(token_url), "The issuer's token endpoint.", NEEDED_BY(AUTH_OAUTH2)},
+    {"tokenUrl", &kind_url, FIELD(token_url),
+     "The issuer's token endpoint. Required, unless a key file supplies it.", OAUTH2},
     {"clientId", &kind_id, FIELD(client_id),
-     "The client's id. Only `jwt_bearer`, with `clientAuth` `none` and an `iss` claim, does without.",
+     "The client's id. Only `jwt_bearer`, with `clientAuth` `none` and an `iss` claim or a key file, does "
+     "without.",
      OAUTH2},
     {"clientSecret", &kind_secret, FIELD(client_secret), "For `clientAuth` `basic` and `body`.", OAUTH2},
+    {"clientAssertion", &kind_token, FIELD(identity_token),
+     "For `clientAuth` `assertion`: a JWT that the platform issued. A file is read for each token request.",
+     OAUTH2},
     {"scope", &kind_line, FIELD(scope), "The scopes to ask for, with spaces between them.", OAUTH2},
     {"params", &kind_parameters, FIELD(params), "Further fields of the token request, such as `audience`.",
      OAUTH2},
+    {"format", &kind_choice, FIELD(format), "How the token request's fields are written.",
+     CHOICES(token_formats, FORMAT_FORM), DEFAULT("form"), OAUTH2},
     {"clientAuth", &kind_choice, FIELD(client_auth), "How the client proves itself to the issuer.",
      CHOICES(client_auths, CLIENT_AUTH_BASIC), DEFAULT("basic"), OAUTH2},
     {"grant", &kind_choice, FIELD(grant), "What is exchanged for a token.",
@@ -48,10 +62,22 @@ static const struct setting auth_settings[] = {
     {"refreshToken", &kind_token, FIELD(refresh_token),
      "The first refresh token, for the `refresh_token` grant. Another one starts afresh.", OAUTH2,
      .needs_store = true},
-    {"privateKey", &kind_jwt_key, FIELD(private_key), "Signs the JWT of `private_key_jwt` and `jwt_bearer`.",
-     OAUTH2},
-    {"keyId", &kind_id, FIELD(key_id), "The JWT's `kid`.", OAUTH2},
-    {"claims", &kind_json_object, FIELD(claims), "Further claims for the JWT.", OAUTH2},
+    {"url", &kind_url, FIELD(token_url), "Where to log in.", NEEDED_BY(AUTH_LOGIN)},
+    {"method", &kind_method, FIELD(method), "The login's method.", DEFAULT("POST"), LOGIN},
+    {"headers", &kind_headers, FIELD(token_headers),
+     "Headers of the request for a token, in place of Postern's of the same name.", OAUTH2_OR_LOGIN},
+    {"body", &kind_secret_json, FIELD(body),
+     "The login's JSON. Any string in it may come from `env` or `file`.", LOGIN},
+    {"tokenAt", &kind_pointer, FIELD(token_at), "Where the reply has the token.", NEEDED_BY(AUTH_LOGIN)},
+    {"expiresAt", &kind_pointer, FIELD(expires_at),
+     "Where the reply has the token's end: seconds from now, an epoch time or a date.", LOGIN},
+    {"privateKey", &kind_jwt_key, FIELD(private_key),
+     "Signs the JWT of `private_key_jwt`, of `jwt_bearer`, or that a login carries as its bearer.",
+     OAUTH2_OR_LOGIN},
+    {"keyId", &kind_id, FIELD(key_id), "The JWT's `kid`.", OAUTH2_OR_LOGIN},
+    {"claims", &kind_claims, FIELD(claims), "Further claims for the JWT.", OAUTH2_OR_LOGIN},
+    {"assertionMs", &kind_number, FIELD(assertion_ms), "How long from now the JWT is good for.",
+     RANGE(SECOND_MS, DAY_MS), DEFAULT(300000), OAUTH2_OR_LOGIN},
     {"region", &kind_aws_name, FIELD(aws.region),
      "The [AWS](aws.md) region to sign for, such as `us-east-1`.", NEEDED_BY(AUTH_AWS)},
     {"service", &kind_aws_name, FIELD(aws.service), "The service's signing name, such as `s3` or `sqs`.",

@@ -63,6 +63,51 @@ static const char *shared_half(const struct node *node, const struct auth_settin
     return is_shared(node, "username") && !is_word ? "username" : NULL;
 }
 
+/* Nothing says what a login's members mean, so all that is kept out of the file counts as a secret, and so
+ * does all that is written below a name that marks one. */
+static bool holds_shared_secret(const struct node *node, bool is_marked)
+{
+    if (reference_names_source(node))
+        return !reference_is_tenants(node);
+    if (!node->json || !node->json->child)
+        return is_marked && (cJSON_IsString(node->json) || cJSON_IsRaw(node->json));
+    NODE_FOREACH (member, node)
+        if (holds_shared_secret(&member, is_marked || (member.key && may_be_secret(&member))))
+            return true;
+    return false;
+}
+
+/* The setting by which a login presents what is not the tenant's own, or NULL. */
+static const char *shared_proof(const struct node *node)
+{
+    if (is_shared(node, "privateKey"))
+        return "privateKey";
+    const char *const parts[] = {"headers", "body", "claims"};
+    for (size_t i = 0; i < COUNT_OF(parts); i++) {
+        struct node part = node_member(node, parts[i]);
+        if (holds_shared_secret(&part, false))
+            return parts[i];
+    }
+    return NULL;
+}
+
+/* A login's token is the tenant's own if the tenant has a part in the login, and no shared secret has. */
+static const char *shared_login(const struct node *node, const struct auth_settings *auth)
+{
+    const char *proof = shared_proof(node);
+    if (proof)
+        return proof;
+    if (auth->token_url.query.length) /* which may hold a key */
+        return "url";
+    const char *const parts[] = {"url", "headers", "body", "privateKey"};
+    for (size_t i = 0; i < COUNT_OF(parts); i++) {
+        struct node part = node_member(node, parts[i]);
+        if (reference_has_tenants(&part))
+            return NULL;
+    }
+    return "type";
+}
+
 /* The setting by which the value that goes to the API is not the tenant's own, or NULL. */
 static const char *shared_credential(const struct node *node, const struct auth_settings *auth)
 {
@@ -70,11 +115,13 @@ static const char *shared_credential(const struct node *node, const struct auth_
         return NULL;
     if (auth->type == AUTH_BASIC)
         return shared_half(node, auth);
+    if (auth->type == AUTH_LOGIN)
+        return shared_login(node, auth);
     if (is_shared(node, "sessionToken"))
         return "sessionToken";
     /* A token is whose the grant is. */
-    const char *const grants[] = {"token",    "refreshToken",    "privateKey",      "clientSecret",
-                                  "clientId", "secretAccessKey", "webIdentityToken"};
+    const char *const grants[] = {"token",           "refreshToken", "privateKey",      "clientSecret",
+                                  "clientAssertion", "clientId",     "secretAccessKey", "webIdentityToken"};
     for (size_t i = 0; i < COUNT_OF(grants); i++)
         if (node_has(node, grants[i]))
             return is_shared(node, grants[i]) ? grants[i] : NULL;
@@ -89,11 +136,17 @@ static void check_shared_auth(struct reader *reader, const struct node *node,
         refuse_shared(reader, node, shared, "baseUrl");
     if (!pattern->tenants->supply_token_url)
         return;
-    const char *const secrets[] = {"clientSecret", "privateKey"};
+    if (pattern->auth.type == AUTH_LOGIN) {
+        if (shared_proof(node))
+            refuse_shared(reader, node, shared_proof(node), "url");
+        return;
+    }
+    const char *const secrets[] = {"clientSecret", "clientAssertion", "privateKey"};
     for (size_t i = 0; i < COUNT_OF(secrets); i++)
         if (is_shared(node, secrets[i]))
             refuse_shared(reader, node, secrets[i], "tokenUrl");
     refuse_shared_pairs(reader, node, "params", "tokenUrl");
+    refuse_shared_pairs(reader, node, "headers", "tokenUrl");
 }
 
 static void require_store_key(struct reader *reader, const struct node *node)
@@ -114,7 +167,7 @@ void finish_pattern(struct reader *reader, const struct node *node, const struct
     require_store_key(reader, node);
     struct node auth = node_member(node, "auth");
     tenants->supply_base_url = is_tenants(node, "baseUrl");
-    tenants->supply_token_url = is_tenants(&auth, "tokenUrl");
+    tenants->supply_token_url = pattern->auth.token_url_key && is_tenants(&auth, pattern->auth.token_url_key);
     if (reader->input->file)
         tenants->config_file = arena_copy(reader->arena, slice_of(reader->input->file)).data;
     if (is_shared(&auth, "refreshToken"))

@@ -6,6 +6,7 @@
 #include "policy/settings/read/reference.h"
 #include "policy/settings/secret_text.h"
 #include "policy/settings/started.h"
+#include "policy/value/key_file.h"
 #include "policy/value/spelling.h"
 
 void fail_member(struct reader *reader, const struct node *object, const char *key, const char *format, ...)
@@ -68,18 +69,51 @@ static void place_credential(struct auth_settings *auth, const struct node *node
         auth->prefix = SLICE("Bearer ");
 }
 
-void finish_auth(struct reader *reader, const struct node *node, void *target)
+/* It is a tenant's, and so is judged with each tenant, or it has been refused. */
+static bool key_is_unknown(const struct auth_settings *auth, const struct node *node)
 {
-    struct auth_settings *auth = target;
-    if (auth->type == AUTH_AWS) {
-        finish_aws(reader, node, auth);
+    return node_has(node, "privateKey") && !auth->private_key.value.revealed.length;
+}
+
+/* What the settings write counts before what the file has. */
+static void take_key_file(struct reader *reader, const struct node *node, struct auth_settings *auth)
+{
+    struct key_file file = key_file_read(auth->private_key.value, reader->arena);
+    auth->account = file.account;
+    if (!node_has(node, "keyId"))
+        auth->key_id = file.key_id;
+    auth->token_url_key = "tokenUrl";
+    if (node_has(node, "tokenUrl"))
         return;
-    }
-    place_credential(auth, node);
-    const char *problem = secret_prefix_problem(auth->token.value.revealed, auth->prefix);
-    if (problem)
-        fail_member(reader, node, "token", "%s", problem);
-    if (auth->type != AUTH_OAUTH2 || is_refused(node, "grant", (int)auth->grant, "client_credentials") ||
+    auth->token_url_key = "privateKey";
+    struct node key = node_member(node, "privateKey");
+    struct node uri = {.parent = &key, .key = "token_uri"};
+    if (file.token_url.length)
+        kind_url.parse(reader, &uri, &(struct setting){.kind = &kind_url},
+                       (struct credential){.value = {file.token_url}}, &auth->token_url);
+    else if (!key_is_unknown(auth, node))
+        fail_member(reader, node, "tokenUrl", "is required when no key file in \"privateKey\" supplies it");
+}
+
+static void check_jwt_settings(struct reader *reader, const struct node *node, bool signs, const char *when)
+{
+    allow_only(reader, node, "keyId", signs, when);
+    allow_only(reader, node, "claims", signs, when);
+    allow_only(reader, node, "assertionMs", signs, when);
+}
+
+static void refuse_own_authorization(struct reader *reader, const struct node *node,
+                                     const struct auth_settings *auth, const char *maker)
+{
+    if (headers_find_kind(&auth->token_headers, HEADER_AUTHORIZATION))
+        fail_member(reader, node, "headers", "cannot set Authorization beside %s, which makes that header",
+                    maker);
+}
+
+static void finish_oauth2(struct reader *reader, const struct node *node, struct auth_settings *auth)
+{
+    take_key_file(reader, node, auth);
+    if (is_refused(node, "grant", (int)auth->grant, "client_credentials") ||
         is_refused(node, "clientAuth", (int)auth->client_auth, "basic"))
         return;
     bool sends_secret = auth->client_auth == CLIENT_AUTH_BASIC || auth->client_auth == CLIENT_AUTH_BODY;
@@ -87,7 +121,8 @@ void finish_auth(struct reader *reader, const struct node *node, void *target)
     const char *signing = "\"clientAuth\" is \"private_key_jwt\" or \"grant\" is \"jwt_bearer\"";
     struct node claims = node_member(node, "claims");
     bool anonymous = auth->grant == GRANT_JWT_BEARER && auth->client_auth == CLIENT_AUTH_NONE;
-    if (!node_has(node, "clientId") && !(anonymous && node_has(&claims, "iss")))
+    bool has_issuer = node_has(&claims, "iss") || auth->account.length || key_is_unknown(auth, node);
+    if (!node_has(node, "clientId") && !(anonymous && has_issuer))
         fail_member(reader, node, "clientId", "is required%s",
                     anonymous ? ", unless \"claims\" has \"iss\"" : "");
     if (auth->grant == GRANT_JWT_BEARER && !node_has(node, "clientAuth") && !node_has(node, "clientSecret"))
@@ -99,8 +134,43 @@ void finish_auth(struct reader *reader, const struct node *node, void *target)
     need_only(reader, node, "refreshToken", auth->grant == GRANT_REFRESH_TOKEN,
               "\"grant\" is \"refresh_token\"");
     need_only(reader, node, "privateKey", signs, signing);
-    allow_only(reader, node, "keyId", signs, signing);
-    allow_only(reader, node, "claims", signs, signing);
+    need_only(reader, node, "clientAssertion", auth->client_auth == CLIENT_AUTH_ASSERTION,
+              "\"clientAuth\" is \"assertion\"");
+    check_jwt_settings(reader, node, signs, signing);
+    if (auth->client_auth == CLIENT_AUTH_BASIC)
+        refuse_own_authorization(reader, node, auth, "\"clientAuth\" \"basic\" (the default)");
+}
+
+static void finish_login(struct reader *reader, const struct node *node, struct auth_settings *auth)
+{
+    auth->token_url_key = "url";
+    bool signs = node_has(node, "privateKey");
+    check_jwt_settings(reader, node, signs, "\"privateKey\" is set");
+    if (signs)
+        refuse_own_authorization(reader, node, auth, "\"privateKey\"");
+    const char *const structural[] = {"method", "tokenAt", "expiresAt"};
+    for (size_t i = 0; i < COUNT_OF(structural); i++) {
+        struct node member = node_member(node, structural[i]);
+        if (reference_is_tenants(&member))
+            reader_fail(reader, &member, SAME_FOR_ALL_TENANTS);
+    }
+}
+
+void finish_auth(struct reader *reader, const struct node *node, void *target)
+{
+    struct auth_settings *auth = target;
+    if (auth->type == AUTH_AWS) {
+        finish_aws(reader, node, auth);
+        return;
+    }
+    place_credential(auth, node);
+    const char *problem = secret_prefix_problem(auth->token.value.revealed, auth->prefix);
+    if (problem)
+        fail_member(reader, node, "token", "%s", problem);
+    if (auth->type == AUTH_OAUTH2)
+        finish_oauth2(reader, node, auth);
+    else if (auth->type == AUTH_LOGIN)
+        finish_login(reader, node, auth);
 }
 
 void finish_tls(struct reader *reader, const struct node *node, void *target)
@@ -181,9 +251,10 @@ static void check_plaintext(struct reader *reader, const struct node *node,
     const struct url *issuer = &connection->auth.token_url;
     bool is_agents = aws_asks_agent(&connection->auth) &&
                      (host_is_loopback(issuer->host) || aws_is_agent_host(issuer->host));
-    static const char *const issuer_keys[] = {"tokenUrl", "stsUrl", "credentialsUrl"};
+    const char *const issuer_keys[] = {connection->auth.token_url_key, "stsUrl", "credentialsUrl"};
     for (size_t i = 0; i < COUNT_OF(issuer_keys); i++)
-        if (node_has(&auth, issuer_keys[i]) && !is_agents && is_plaintext(connection, issuer))
+        if (issuer_keys[i] && node_has(&auth, issuer_keys[i]) && !is_agents &&
+            is_plaintext(connection, issuer))
             fail_member(reader, &auth, issuer_keys[i], PLAINTEXT_PROBLEM);
 }
 

@@ -19,6 +19,8 @@ struct kind {
     bool keeps_spaces;   /* text from a variable or a file loses only its line ends */
 };
 
+#define SAME_FOR_ALL_TENANTS "cannot be a tenant's value: it is the same for all of them"
+
 /* A section's variant is the value of its `type`, or for policy settings the profile. */
 #define VARIANT(value) (1U << (value))
 #define EVERY_VARIANT (~0U)

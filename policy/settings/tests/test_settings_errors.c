@@ -203,7 +203,8 @@ static void a_type_takes_its_own_keys_and_no_others(void **state)
         {OAUTH2("'clientId':'i','clientAuth':'private_key_jwt'"),
          "connections.a.auth.privateKey: is required"},
         {OAUTH2("'clientId':'i','clientAuth':'private_key_jwt','privateKey':'key.pem'"),
-         "connections.a.auth.privateKey: must be a private key in PEM, usually as {\"file\""},
+         "connections.a.auth.privateKey: must be a private key in PEM or a Google service account's key "
+         "file, usually as {\"file\""},
         {OAUTH2("'clientId':'i','clientSecret':'s','keyId':'k'"), "connections.a.auth.keyId: applies only"},
         {OAUTH2("'clientId':'i','clientSecret':'s','grant':'refresh_token'"),
          "connections.a.auth.refreshToken: is req"},

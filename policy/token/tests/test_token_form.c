@@ -7,8 +7,10 @@
 
 static struct auth_settings example(struct arena *arena)
 {
-    struct auth_settings auth = {
-        .type = AUTH_OAUTH2, .client_id = SLICE("app"), .client_secret.value = {SLICE("a+b:c%")}};
+    struct auth_settings auth = {.type = AUTH_OAUTH2,
+                                 .assertion_ms = 5 * MINUTE_MS,
+                                 .client_id = SLICE("app"),
+                                 .client_secret.value = {SLICE("a+b:c%")}};
     assert_null(url_parse(&auth.token_url, SLICE("https://id.example/token"), arena));
     return auth;
 }
