@@ -95,6 +95,7 @@ OAUTH = {"type": "oauth2", "tokenUrl": value("t"), "clientId": "a"}
     (login(privateKey=KEY, headers={"authorization": "a"}), "https://api.test", "cannot set Authorization"),
     (ACCOUNT | {"privateKey": key_file("http://id.test/")}, "https://api.test", "auth.privateKey: would carry"),
     (ACCOUNT | {"privateKey": key_file("https://id.test/")[:-9]}, "https://api.test", "not whole JSON"),
+    (ACCOUNT | {"privateKey": "// ours\n" + key_file("https://id.test/")}, "https://api.test", "other text before"),
     (ACCOUNT | {"privateKey": KEY, "clientId": "a"}, "https://api.test", "auth.tokenUrl: is required"),
     (login(value("t"), privateKey=KEY), "https://api.test", "auth.privateKey: is not the tenant's own"),
     (login(value("t"), body=[{"pin": SHARED}]), "https://api.test", "auth.body: is not the tenant's own"),

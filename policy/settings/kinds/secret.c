@@ -84,6 +84,8 @@ static bool parse_jwt_key(struct reader *reader, const struct node *node, const 
         return reader_fail(
             reader, node,
             "starts like a service account's key file, but is not whole JSON with a \"private_key\"");
+    if (!is_file && strstr(text.value.revealed.data, "\"client_email\""))
+        return reader_fail(reader, node, "is a service account's key file with other text before its {");
     if (!is_file && !is_pem(text.value.revealed))
         return setting_refuse(reader, node, setting);
     *(struct credential *)field = text;
