@@ -2,7 +2,8 @@
  *
  * From when it is submitted until `done` is called on the loop, a job belongs to the store, and can be
  * neither touched nor withdrawn. Writes are done in the order that they were submitted, except that
- * light ones pass heavy ones. The reads of a batch see all its writes, and are done after them. */
+ * light ones pass heavy ones, and one that `goes_first` may pass any. The reads of a batch see all its
+ * writes, and are done after them. */
 #pragma once
 
 #include <sys/queue.h>
@@ -26,7 +27,8 @@ struct store_job {
     enum store_result result;
 
     enum store_access access;
-    int64_t bytes; /* of bodies that it moves */
+    bool goes_first; /* it gets a batch of its own, ahead of a crowd, so as not to wait for their sync */
+    int64_t bytes;   /* of bodies that it moves */
     /* A job is worked in steps, on the store's thread. All the jobs of a batch take their first step, then
      * all their second, and so on, with one round trip after each: see sql_take_later(). So another job may
      * change a row between two steps. A job may be undone and worked again, so it sets its results afresh. */

@@ -14,10 +14,10 @@
 #define BATCH_WRITES 2048
 #define BATCH_READS 512
 
-/* See linger(). */
 enum {
+    CROWD = 4, /* jobs */
+    /* See linger(). */
     DISTANT_MS = 8,
-    CROWD = 4,
     QUIET_MS = 2
 };
 
@@ -68,12 +68,31 @@ static bool take_room(struct room *room, const struct store_job *job)
     return true;
 }
 
+/* NULL unless there is one, and it would have a crowd in its batch. */
+static struct store_job *job_to_go_first(const struct store_jobs *waiting)
+{
+    struct store_job *first = NULL;
+    size_t others = 0;
+    for (struct store_job *job = STAILQ_FIRST(waiting); job; job = STAILQ_NEXT(job, link))
+        if (job->goes_first)
+            first = job;
+        else
+            others++;
+    return others >= CROWD ? first : NULL;
+}
+
 /* With the mutex held. At a stop nothing is passed, so that other replicas hear of it after the last save. */
 static void take_batch(struct worker *worker, struct store_jobs *batch)
 {
     if (worker->in_step && !worker->guarded.may_go)
         return;
     worker->guarded.may_go = false;
+    struct store_job *first = worker->database->hurried ? NULL : job_to_go_first(&worker->guarded.waiting);
+    if (first) {
+        STAILQ_REMOVE(&worker->guarded.waiting, first, store_job, link);
+        STAILQ_INSERT_TAIL(batch, first, link);
+        return;
+    }
     struct store_jobs left = STAILQ_HEAD_INITIALIZER(left);
     struct room room = {HEAVY_BYTES, LIGHT_BYTES, BATCH_WRITES, BATCH_READS};
     for (struct store_job *job; (job = STAILQ_FIRST(&worker->guarded.waiting));) {

@@ -238,6 +238,7 @@ static void fill_orders(struct database *database, struct store_job *job)
  */
 void store_claim(struct store_claim *claim)
 {
-    store_submit(&claim->job, store_is_shared() || claim->starts_keys ? STORE_SYNCED : STORE_WRITE,
-                 fill_orders);
+    bool synced = store_is_shared() || claim->starts_keys;
+    claim->job.goes_first = !synced;
+    store_submit(&claim->job, synced ? STORE_SYNCED : STORE_WRITE, fill_orders);
 }
