@@ -406,7 +406,7 @@ static void save_page(struct stint *stint, const struct page_result *result)
                .answer = step->last ? answer_to_keep(stint, &result->call) : status_only,
                .has_page = true,
                .page = {buffer_slice(result->rows), step->count, position_pack(&step->next, &stint->arena),
-                        step->digest, step->next_digest, result->rows_file},
+                        step->digest, step->next_digest, stint->safe, result->rows_file},
            });
 }
 

@@ -7,6 +7,7 @@ import pytest
 
 from harness import Gate, answer, held, stall
 from harness.runs import submit
+from soak.disk import Disk
 
 from .walks import CURSOR, begin, page, targets, walk
 
@@ -154,3 +155,18 @@ def test_the_response_of_a_finished_walk_is_its_last_page(api, postern, store, p
     reply = run.response("?partial=true")
     assert (reply.status, reply.headers["X-Total"], reply.body) == (200, "2", last[:512 * 1024])
     assert (reply.headers.get("Postern-Truncated"), run.items().rows()) == (truncated, [1, 2])
+
+
+def test_rows_that_were_read_outlast_a_power_cut(api, postern, tmp_path):
+    disk = Disk(tmp_path / "disk")
+    api.script(page([1], "a"), page([2], "b"), stall(), page([3]))
+    postern.configure(store=disk.volume / "store", functions=walk())
+    assert postern.try_launch(wrapper=disk.wrapper)
+    run = begin(postern)
+    api.wait_for(3)
+    assert run.items("?partial=true").rows() == [1, 2]
+    postern.kill()
+    disk.lose_power(random.Random(1), luck=0)
+    assert postern.try_launch(wrapper=disk.wrapper)
+    assert run.items().rows() == [1, 2, 3]
+    assert targets(api) == ["/items", "/items?after=a", "/items?after=b", "/items?after=b"]

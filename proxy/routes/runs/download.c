@@ -165,6 +165,7 @@ static void on_grown(void *owner, const struct store_lookup *lookup)
     download->growth = NULL;
     if (lookup->job.result == STORE_OK && lookup->found && !has_ended_short(&lookup->run)) {
         download->parts.end = lookup->run.items;
+        download->parts.may_be_unsynced &= lookup->run.state != RUN_DONE;
         if (lookup->run.state == RUN_DONE)
             download->followed = (struct slice){0};
         read_piece(download);

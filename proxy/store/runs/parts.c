@@ -1,5 +1,8 @@
 #include "proxy/store/runs/parts.h"
 
+#include "proxy/store/ledger.h"
+#include "proxy/store/store.h"
+
 #define PIECE_BYTES (4 * PART_BYTES)
 
 static struct spot spot_of_part(struct slice id, int64_t series, int64_t stop)
@@ -161,12 +164,34 @@ static void read_parts(struct database *database, struct store_job *job)
 struct store_reading reading_of(const struct stored_run *run, int64_t series, int64_t end)
 {
     struct store_reading reading = {.run = run->number, .series = series, .end = end};
+    reading.may_be_unsynced = series == SERIES_DATASET && !run_is_finished(run->state) && !store_is_shared();
     memcpy(reading.id.text, run->id.data, LESSER(run->id.length, UUID_LENGTH));
     return reading;
 }
 
+static void sync_rows(struct database *database, struct store_job *job)
+{
+    (void)database, (void)job;
+    ledger_touch();
+}
+
+static void on_synced(struct store_job *job)
+{
+    struct store_reading *reading = OWNER_OF(job, struct store_reading, sync);
+    reading->job.result = job->result;
+    if (job->result == STORE_OK)
+        store_submit(&reading->job, STORE_READ, read_parts);
+    else
+        reading->job.done(&reading->job);
+}
+
 void store_read_parts(struct store_reading *reading)
 {
+    if (reading->may_be_unsynced) {
+        reading->sync.done = on_synced;
+        store_submit(&reading->sync, STORE_SYNCED, sync_rows);
+        return;
+    }
     /* Every run in a slot may be loading its request. Downloads are few at a time as it is. */
     if (reading->series == SERIES_REQUEST)
         reading->job.bytes = LESSER(reading->end - reading->next, (int64_t)PIECE_BYTES);

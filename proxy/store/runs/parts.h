@@ -55,6 +55,8 @@ struct store_reading {
     int64_t series;
     int64_t next;
     int64_t end;
+    bool may_be_unsynced; /* they are the rows of an unfinished walk in a folder */
+    struct store_job sync;
     size_t skipped; /* so many bytes from `next` on are left out. The piece is what follows them */
 
     struct buffer bytes;   /* the piece; empty if the series is gone. Its owner empties and releases it */

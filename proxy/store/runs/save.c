@@ -4,6 +4,7 @@
 #include "proxy/store/ledger.h"
 #include "proxy/store/runs/ends.h"
 #include "proxy/store/runs/parts.h"
+#include "proxy/store/store.h"
 
 #define STILL_CLAIMED " WHERE number = $1 AND fence = $2 AND owner = $3"
 #define CLAIM_OF(run) sql_integer((run)->number), sql_integer((run)->fence), sql_integer(ledger_owner())
@@ -198,11 +199,18 @@ static void write_contents(struct database *database, struct store_job *job)
     ledger_add_run_bytes(growth(save));
 }
 
+/* If a power cut takes a walk back by some pages, it asks for them again. Whoever reads its rows has them
+ * synced first. A process can outlive a shared database's power cut, so there every save is synced. */
+static bool may_be_undone(const struct store_save *save)
+{
+    return save->page.safe && !run_is_finished(save->state) && !store_is_shared();
+}
+
 void store_save(struct store_save *save)
 {
     save->job.follow = write_contents;
     save->job.bytes = store_save_bytes(save);
     upload_plan(&save->job, &save->upload, save->run,
                 fits_row(&save->answer) ? (struct content){0} : body_of(&save->answer), rows_of(&save->page));
-    store_submit(&save->job, STORE_SYNCED, write_outcome);
+    store_submit(&save->job, may_be_undone(save) ? STORE_WRITE : STORE_SYNCED, write_outcome);
 }

@@ -43,6 +43,7 @@ struct saved_page {
     struct slice cursor;
     int64_t digest; /* each is 0 if there is none */
     int64_t next_digest;
+    bool safe;               /* to ask for again */
     const struct body *file; /* if there is one, it has the rows */
 };
 
