@@ -193,16 +193,21 @@ struct slice wire_protocol(const struct wire *wire)
 static struct slice decrypt(struct wire *wire, struct slice records)
 {
     size_t length = 0;
+    int count = 0;
     uint64_t mark = wire_mark(wire);
     clear_tls_errors();
     for (undecrypted = records; undecrypted.length && !wire->end;) {
-        int count = SSL_read(wire->tls, decrypted + length, (int)(sizeof decrypted - length));
+        count = SSL_read(wire->tls, decrypted + length, (int)(sizeof decrypted - length));
         if (count > 0)
             length += (size_t)count;
         else
             tls_failure(wire, count);
     }
     undecrypted = (struct slice){0};
+    /* A session ticket makes OpenSSL take 16 KiB for writing, which it keeps until the next write.
+     * Before 3.0.14 this call is safe only between records (CVE-2024-4741). */
+    if (count > 0 && !SSL_has_pending(wire->tls))
+        SSL_free_buffers(wire->tls);
     wire->dataless_bytes = length ? 0 : wire->dataless_bytes + records.length;
     if (wire->dataless_bytes > MOST_DATALESS_BYTES)
         end_with(wire, WIRE_TLS_BROKEN, "the API keeps sending TLS records that hold no data");
