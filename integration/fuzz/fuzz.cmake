@@ -9,19 +9,17 @@ set(fuzz_folder ${CMAKE_CURRENT_LIST_DIR})
 add_library(fuzz_support STATIC ${fuzz_folder}/entry.c ${fuzz_folder}/input.c ${fuzz_folder}/example.c
             ${fuzz_folder}/message.c)
 if(POSTERN_FUZZ)
-    # Only the parsers are compiled again, which takes a fraction of the time.
+    # Only the parsers are instrumented. Whatever else they call comes from the library that ships.
     set(parsers ${sources})
     list(FILTER parsers INCLUDE REGEX "^policy/|^proxy/http/codec/|^proxy/runs/(packing|history).c$")
     target_sources(fuzz_support PRIVATE ${parsers})
-    target_include_directories(fuzz_support PUBLIC ${PROJECT_SOURCE_DIR})
-    target_compile_definitions(fuzz_support PUBLIC _GNU_SOURCE __SANITIZE_ADDRESS__ POSTERN_VERSION="fuzz")
+    target_compile_definitions(fuzz_support PUBLIC __SANITIZE_ADDRESS__)
     target_compile_options(fuzz_support PUBLIC -O1 -gline-tables-only -fsanitize=fuzzer-no-link)
     target_link_options(fuzz_support PUBLIC -fsanitize=fuzzer)
-    target_link_libraries(fuzz_support PUBLIC PkgConfig::LIBRARIES m)
 else()
     target_sources(fuzz_support PRIVATE ${fuzz_folder}/replay.c)
-    target_link_libraries(fuzz_support PUBLIC postern_core)
 endif()
+target_link_libraries(fuzz_support PUBLIC postern_core)
 
 add_custom_target(fuzzers)
 file(GLOB fuzz_targets CONFIGURE_DEPENDS ${fuzz_folder}/targets/*.c)
