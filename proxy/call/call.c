@@ -201,9 +201,15 @@ static void stop_waiting(struct call *call)
         leave_limiter(call);
 }
 
+/* On any other connection a session token is the caller's own, whose answers are not to be changed. */
+static bool may_echo(const struct call *call, const struct ask *ask)
+{
+    return call->connection->settings->auth.type == AUTH_AWS && echo_is_possible(ask);
+}
+
 static void mask_echoes(const struct call *call, struct ask *ask)
 {
-    if (call->connection->settings->auth.type == AUTH_AWS)
+    if (may_echo(call, ask))
         echo_mask(ask);
 }
 
@@ -1083,6 +1089,16 @@ static enum step begin_stream(struct call *call)
     return STEP_WAIT;
 }
 
+/* Whether the answer waits to be whole, where it could flow to the caller. */
+static bool is_held_whole(const struct call *call)
+{
+    const struct ask *ask = call->ask;
+    if (may_echo(call, ask) && (ask->ended || !ask_is_settled(ask)))
+        return true;
+    bool small = ask->answer.length >= 0 && (size_t)ask->answer.length <= HELD_ANSWER_BYTES;
+    return small && (ask->ended || (!call->is_overdue && ask_has_room_for_answer(ask)));
+}
+
 static enum step step_deliver(struct call *call)
 {
     if (call->attempts.last.fault)
@@ -1091,10 +1107,7 @@ static enum step step_deliver(struct call *call)
     if (call->verdict.action == VERDICT_TOO_LONG || call->verdict.key_in_use || !is_expected(call))
         return quote_answer(call);
 
-    const struct ask *ask = call->ask;
-    bool small = ask->answer.length >= 0 && (size_t)ask->answer.length <= HELD_ANSWER_BYTES;
-    bool is_held = small && (ask->ended || (!call->is_overdue && ask_has_room_for_answer(ask)));
-    if (!call->manner->collects && !is_held && !ask_is_answered(ask))
+    if (!call->manner->collects && !is_held_whole(call) && !ask_is_answered(call->ask))
         return begin_stream(call);
     /* Nobody has seen any of it yet, so only its head can have ruled out a repeat. */
     return finish_answer(call, call->verdict.action == VERDICT_ACCEPT);
@@ -1139,7 +1152,7 @@ static enum step step_park(struct call *call)
 static void hurry_answer(struct call *call)
 {
     bool is_quoted = call->step == STEP_DELIVER && timer_is_running(&call->timer);
-    if (call->manner->collects || is_quoted) {
+    if (call->manner->collects || is_quoted || may_echo(call, call->ask)) {
         time_out_ask(call);
     } else if (call->step == STEP_DELIVER) {
         go_on(call, STEP_DELIVER);

@@ -1,6 +1,7 @@
 #include "proxy/call/echo.h"
 
 #include "policy/aws/answer.h"
+#include "policy/aws/request.h"
 #include "policy/value/gzip.h"
 
 static void mask_gzipped(struct ask *ask)
@@ -21,10 +22,13 @@ static void mask_gzipped(struct ask *ask)
                 arena_number(&ask->arena, ask->body.length));
 }
 
+bool echo_is_possible(const struct ask *ask)
+{
+    return ask->answer.status >= 400 && headers_find(&ask->request.headers, AWS_SESSION_TOKEN);
+}
+
 void echo_mask(struct ask *ask)
 {
-    if (ask->answer.status < 400)
-        return;
     if (gzip_begins(buffer_slice(&ask->body)) && ask->ended && !ask_file(ask))
         mask_gzipped(ask);
     else

@@ -5,7 +5,7 @@ import gzip
 
 import pytest
 
-from harness import WallClock, answer
+from harness import Gate, WallClock, answer, stream
 from harness.runs import ASYNC, list_runs, submit
 
 from .signatures import KEYS, SESSION, aws, signed_by, xml_error
@@ -143,6 +143,16 @@ def test_an_echoed_session_token_goes_nowhere(api, postern, store, store_content
     seen = "".join([*replies, str(run.show()), postern.log.text, store_contents().decode("latin-1")])
     for secret in SESSION[:12], SESSION[-12:], in_hex[:30], KEYS["secretAccessKey"]:
         assert secret not in seen
+
+
+@plain
+def test_an_error_that_comes_in_pieces_is_masked_whole(api, postern):
+    pieces = "<Error><Token-0>", 0.05, SESSION[:3], 0.05, SESSION[3:], "</Token-0></Error>"
+    api.script(stream(*pieces, status=404), stream(*pieces[:3], Gate(), status=404))
+    postern.start(api={"auth": aws(**KEYS, sessionToken=SESSION)})
+    reply = postern.get("/api/")
+    assert (reply.status, reply.text) == (404, f"<Error><Token-0>{'*' * len(SESSION)}</Token-0></Error>")
+    assert postern.get("/api/", headers={"Postern-Timeout-Ms": "300"}).fault == "call_timeout"
 
 
 @plain
