@@ -29,6 +29,64 @@ static bool may_be_credential(struct slice name)
     return ends_in_any(name, endings);
 }
 
+/* Such as the key that S3 is to encrypt an object with. `name` hints at a secret. */
+static bool says_what_to_do(struct slice name, struct arena *arena)
+{
+    static const char *const parts[] = {"encryption", "continuation", "page",        "next",
+                                        "lock-",      "sync",         "client-token"};
+    struct slice lower = arena_lower(arena, name);
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        if (strstr(lower.data, parts[i]))
+            return true;
+    return false;
+}
+
+/* Part of an object that is being stored, as its body is. */
+static bool is_metadata(struct slice name)
+{
+    return slice_starts_with_caseless(name, SLICE("x-amz-meta-")) ||
+           slice_starts_with_caseless(name, SLICE("x-goog-meta-")) ||
+           slice_starts_with_caseless(name, SLICE("x-ms-meta-"));
+}
+
+/* What becomes of a header, or of a function's parameter. */
+enum fate {
+    GOES_ALONG,
+    STAYS_BEHIND,
+    KEEPS_CALL_HOME, /* to send it could leak a secret, and to drop it could change what the call means */
+};
+
+static enum fate fate_of_header(struct slice name, const struct route *home,
+                                const struct connection_settings *to, struct arena *arena)
+{
+    static const char *const keys[] = {"idempotency-key", "idempotency-token", "idempotencykey", NULL};
+    static const char *const credentials[] = {
+        "authorization", "auth",       "cookie",           "token", "auth-key",
+        "access-key",    "secret-key", "subscription-key", NULL};
+    if (slice_equals_caseless(name, home->connection->auth.header) ||
+        slice_equals_caseless(name, to->auth.header))
+        return STAYS_BEHIND;
+    if (!mask_applies_to(name, arena) || is_metadata(name) || ends_in_any(name, keys) ||
+        slice_equals_caseless(name, home->policy->idempotency_header))
+        return GOES_ALONG;
+    if (headers_find(&to->headers, name))
+        return STAYS_BEHIND;
+    bool is_secret = is_credential(name) || ends_in_any(name, credentials) ||
+                     (home->function && headers_find(&home->function->header_credentials, name));
+    return is_secret && !says_what_to_do(name, arena) ? STAYS_BEHIND : KEEPS_CALL_HOME;
+}
+
+static enum fate fate_of_functions_parameter(struct slice name, const struct function_settings *function,
+                                             const struct connection_settings *to)
+{
+    if (is_credential(name) || parameters_find(&function->query_credentials, name) ||
+        parameters_find(&to->query_credentials, name))
+        return STAYS_BEHIND;
+    if (!may_be_credential(name))
+        return GOES_ALONG;
+    return parameters_find(&to->query, name) ? STAYS_BEHIND : KEEPS_CALL_HOME;
+}
+
 /* The caller's own value of a parameter that its connection sets was never meant for any API. */
 static struct slice target_for_fallback(const struct route *home, struct arena *arena)
 {
@@ -42,26 +100,41 @@ static struct slice target_for_fallback(const struct route *home, struct arena *
     return route_hide_query(home, target_without(home->target, &credentials, arena), arena);
 }
 
-bool detour_is_possible(const struct route *home, const struct connection_settings *to, struct arena *arena)
+static bool headers_allow(const struct headers *headers, const struct route *home,
+                          const struct connection_settings *to, struct arena *arena)
+{
+    HEADERS_FOREACH (header, headers)
+        if (fate_of_header(header->name, home, to, arena) == KEEPS_CALL_HOME)
+            return false;
+    return true;
+}
+
+static bool function_allows(const struct route *home, const struct connection_settings *to,
+                            struct arena *arena)
+{
+    HEADERS_FOREACH (parameter, &home->function->query)
+        if (fate_of_functions_parameter(parameter->name, home->function, to) == KEEPS_CALL_HOME)
+            return false;
+    return headers_allow(&home->function->headers, home, to, arena);
+}
+
+bool detour_is_possible(const struct headers *headers, const struct route *home,
+                        const struct connection_settings *to, struct arena *arena)
 {
     struct slice rest = target_query(target_without(target_for_fallback(home, arena), &to->query, arena));
     for (struct parameter parameter; query_next(&rest, &parameter);)
         if (may_be_credential(query_decode(parameter.name, arena)))
             return false;
-    return true;
+    return headers_allow(headers, home, to, arena) && (!home->function || function_allows(home, to, arena));
 }
 
 struct headers detour_headers(const struct headers *headers, const struct route *home,
                               const struct connection_settings *to, struct arena *arena)
 {
     struct headers kept = {0};
-    HEADERS_FOREACH (header, headers) {
-        bool is_auth = slice_equals_caseless(header->name, home->connection->auth.header) ||
-                       slice_equals_caseless(header->name, to->auth.header);
-        bool is_key = slice_equals_caseless(header->name, SLICE("Idempotency-Key"));
-        if (!is_auth && (is_key || !mask_applies_to(header->name, arena)))
+    HEADERS_FOREACH (header, headers)
+        if (fate_of_header(header->name, home, to, arena) == GOES_ALONG)
             headers_append(&kept, arena, *header);
-    }
     return kept;
 }
 
@@ -73,8 +146,7 @@ function_for_fallback(const struct route *home, const struct connection_settings
     *function = (struct function_settings){
         .name = own->name, .connection = to, .headers = detour_headers(&own->headers, home, to, arena)};
     HEADERS_FOREACH (parameter, &own->query)
-        if (!parameters_find(&own->query_credentials, parameter->name) && !is_credential(parameter->name) &&
-            !parameters_find(&to->query_credentials, parameter->name))
+        if (fate_of_functions_parameter(parameter->name, own, to) == GOES_ALONG)
             headers_append(&function->query, arena, *parameter);
     return function;
 }

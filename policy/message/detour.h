@@ -4,9 +4,10 @@
 
 #include "policy/routing/route.h"
 
-/* False if the query has a parameter that may be a credential and may as well be data, such as `key` or
- * `pageToken`. To send it could leak it, and to drop it could change what the call means. */
-bool detour_is_possible(const struct route *home, const struct connection_settings *to, struct arena *arena);
+/* False if the request, whose caller gave `headers`, has a part that may be a credential and may as well be
+ * data, such as `pageToken` or X-Partition-Key, and `to` does not replace it. */
+bool detour_is_possible(const struct headers *headers, const struct route *home,
+                        const struct connection_settings *to, struct arena *arena);
 /* The route of the same request at `to`, which must be a connection of `router` without tenants. */
 struct route detour_route(const struct router *router, const struct route *home,
                           const struct connection_settings *to, struct arena *arena);

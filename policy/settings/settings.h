@@ -369,7 +369,8 @@ struct function_settings {
     struct headers query;             /* names and values, not encoded */
     struct headers query_credentials; /* those of `query` that are */
     struct headers headers;
-    struct slice body; /* JSON text, with its numbers as they were written */
+    struct headers header_credentials; /* those of `headers` that are */
+    struct slice body;                 /* JSON text, with its numbers as they were written */
     struct paging_settings paginate;
     struct policy policy;
 };

@@ -69,7 +69,8 @@ const struct connection *itinerary_next(struct itinerary *itinerary, struct aren
     const struct call_request *home = &itinerary->home;
     while (itinerary->tried < home->route->policy->fallback.count) {
         const struct connection *next = listed(home->route->policy, itinerary->tried++, home->pin.connection);
-        if (next && !refuses_for(next) && detour_is_possible(home->route, next->settings, arena))
+        if (next && !refuses_for(next) &&
+            detour_is_possible(&home->headers, home->route, next->settings, arena))
             return next;
     }
     return NULL;

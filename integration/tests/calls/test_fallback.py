@@ -133,6 +133,35 @@ def test_a_functions_credentials_stay_behind(api, spare, postern, pair):
     assert sent.headers["X-Kind"] == "mail" and "mine" not in str(list(sent.headers))
 
 
+@pytest.mark.parametrize("name, target", [
+    ("x-amz-server-side-encryption-customer-key", "/api/a"), ("X-Partition-Key", "/api/a"), ("Lock-Token", "/api/a"),
+    ("X-Goog-Encryption-Key", "/_fn/encrypted"), ("key", "/_fn/written"), ("sig", "/_fn/signed")])
+def test_what_may_be_a_secret_or_data_keeps_a_call_at_home_unless_it_is_replaced(api, spare, postern, pair, name,
+                                                                                 target):
+    parts = {"encrypted": {"headers": {"X-Goog-Encryption-Key": {"env": "MINE"}}},
+             "written": {"query": {"key": "mine"}}, "signed": {"query": {"sig": {"env": "MINE"}}}}
+    functions = {function: {"connection": "api", "method": "PUT", "path": f"/{function}", **part}
+                 for function, part in parts.items()}
+    headers = {name: "mine"} if target == "/api/a" else {}
+    postern.start(connections=pair(), functions=functions, env={"MINE": "mine"})
+    api.always(answer(429))
+    assert (postern.put(target, "body", headers).status, spare.requests) == (429, [])
+    postern.reload(connections=pair({"headers" if "-" in name else "query": {name: "theirs"}}), functions=functions)
+    assert answerer(postern.put(target, "body", headers)) == "spare"
+    sent = spare.requests[0].target + str(list(spare.requests[0].headers))
+    assert "theirs" in sent and "mine" not in sent
+
+
+def test_idempotency_keys_and_metadata_go_along_under_any_name(api, spare, postern, pair):
+    postern.start(connections=pair(idempotencyHeader="X-Request-Key"))
+    api.always(answer(429))
+    keys = {"X-Request-Key": "one", "X-Idempotency-Key": "two", "x-amz-meta-author": "Ann"}
+    assert answerer(postern.post("/api/a", "body", {**keys, "Private-Token": "mine"})) == "spare"
+    sent, = spare.requests
+    assert (sent.key, {name: sent.headers.get(name) for name in keys}) == ("one", keys)
+    assert "Private-Token" not in sent.headers
+
+
 def test_what_never_falls_back(api, spare, make_api, postern, pair):
     third = make_api("http1")
     connections = pair({"fallback": ["third"]}, retry={**ONCE, "never": [502]}, circuit=False)

@@ -315,7 +315,7 @@ void finish_function(struct reader *reader, const struct node *node, void *targe
         return;
     if (connection->auth.type == AUTH_AWS)
         aws_add_treat_rules(&function->policy.treat, reader->arena);
-    check_credentials(reader, node, "headers", &function->headers, connection);
+    function->header_credentials = check_credentials(reader, node, "headers", &function->headers, connection);
     function->query_credentials = check_credentials(reader, node, "query", &function->query, connection);
     check_headers(reader, node, connection, &function->policy);
     check_shared_pairs(reader, node, connection);
