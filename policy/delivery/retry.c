@@ -105,6 +105,8 @@ static struct verdict repeat(const struct retry_context *context, struct retry_s
         verdict.wait_ms = last->asked_wait_ms;
         return verdict;
     }
+    if (context->has_way_on && last->asked_wait_ms > retry->max_ms && !verdict.key_in_use)
+        return end_round(context, state, last, verdict);
     span_ms least_ms = last->stale && state->repeats == 0 ? 0 : backoff(context, state->repeats);
     verdict.wait_ms = GREATER(least_ms, LESSER(last->asked_wait_ms, retry->max_ms));
     if (would_start_late(context, verdict.wait_ms))

@@ -20,6 +20,7 @@ struct retry_context {
     bool follows_doubt; /* the API may have acted on an earlier ask */
     bool run;
     bool probe;
+    bool has_way_on;    /* a fallback would take it if it gave up now */
     span_ms elapsed_ms; /* since the first ask, or the first after a park */
     span_ms total_ms;   /* that a direct call may take, or 0 if there is no limit */
     span_ms age_ms;     /* of the call */

@@ -918,6 +918,33 @@ static enum step renew_credentials(struct call *call)
     return STEP_JUDGE;
 }
 
+static struct impasse impasse_of(const struct call *call, enum fault_code refusal, struct verdict verdict)
+{
+    const struct itinerary *itinerary = call->itinerary;
+    return (struct impasse){
+        .home = itinerary->home.route->policy,
+        .policy = call->policy,
+        .method = call->request.route->method,
+        .safe = call->safe,
+        .key_age_ms = key_age(call),
+        .is_away = itinerary->is_away,
+        .is_doubted = itinerary->doubted.length > 0,
+        .is_overdue = call->is_overdue || (call->manner->has_caller && call->total_ms &&
+                                           loop_now() - call->started >= call->total_ms),
+        .refusal = refusal,
+        .last = call->attempts.last,
+        .verdict = verdict,
+    };
+}
+
+static bool has_way_on(struct call *call)
+{
+    if (!call->itinerary || !call->attempts.last.asked_wait_ms)
+        return false;
+    struct impasse impasse = impasse_of(call, FAULT_NONE, (struct verdict){.action = VERDICT_GIVE_UP});
+    return retry_falls_back(&impasse) && itinerary_has_next(call->itinerary, &call->arena);
+}
+
 static struct verdict decide(struct call *call)
 {
     struct retry_context context = {
@@ -926,6 +953,7 @@ static struct verdict decide(struct call *call)
         .follows_doubt = call->attempts.follows_doubt,
         .run = call->manner->waits_in_store,
         .probe = call->passage.pass.probe,
+        .has_way_on = has_way_on(call),
         .elapsed_ms = loop_now() - call->attempts.first_started,
         .total_ms = call->manner->has_caller ? call->total_ms : 0,
         .age_ms = loop_now() - call->started,
@@ -1366,20 +1394,7 @@ static void leave_connection(struct call *call)
 static enum step step_fall_back(struct call *call)
 {
     struct itinerary *itinerary = call->itinerary;
-    struct impasse impasse = {
-        .home = itinerary->home.route->policy,
-        .policy = call->policy,
-        .method = call->request.route->method,
-        .safe = call->safe,
-        .key_age_ms = key_age(call),
-        .is_away = itinerary->is_away,
-        .is_doubted = itinerary->doubted.length > 0,
-        .is_overdue = call->is_overdue || (call->manner->has_caller && call->total_ms &&
-                                           loop_now() - call->started >= call->total_ms),
-        .refusal = call->refusal,
-        .last = call->attempts.last,
-        .verdict = call->verdict,
-    };
+    struct impasse impasse = impasse_of(call, call->refusal, call->verdict);
     bool goes_on = retry_falls_back(&impasse);
     const struct connection *next = goes_on ? itinerary_next(itinerary, &call->arena) : NULL;
     itinerary->is_stranded = goes_on && !next;

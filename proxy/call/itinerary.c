@@ -76,6 +76,12 @@ const struct connection *itinerary_next(struct itinerary *itinerary, struct aren
     return NULL;
 }
 
+bool itinerary_has_next(const struct itinerary *itinerary, struct arena *arena)
+{
+    struct itinerary trial = *itinerary;
+    return itinerary_next(&trial, arena) != NULL;
+}
+
 const struct policy *itinerary_move(struct itinerary *itinerary, const struct connection *to,
                                     struct call_request *request, struct arena *arena)
 {

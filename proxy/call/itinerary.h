@@ -40,6 +40,8 @@ void itinerary_tell(struct itinerary *itinerary, struct slice connection, int st
 /* The next of the list that would not refuse the call at once, or NULL. It lasts for this turn of the loop.
  */
 const struct connection *itinerary_next(struct itinerary *itinerary, struct arena *arena);
+/* Whether there is one. Unlike itinerary_next(), this uses up none of the list. */
+bool itinerary_has_next(const struct itinerary *itinerary, struct arena *arena);
 /* Makes `request`, which holds a pin of its own, the same request at `to`. Returns the policy to go by. */
 const struct policy *itinerary_move(struct itinerary *itinerary, const struct connection *to,
                                     struct call_request *request, struct arena *arena);

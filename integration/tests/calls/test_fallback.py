@@ -79,6 +79,15 @@ def test_after_an_api_may_have_acted_only_a_get_or_consent_lets_a_call_go_on(api
     assert [request.path for request in spare.requests] == ["/v2/both", "/v2/get"]
 
 
+@pytest.mark.parametrize("prefer", [{}, {"Prefer": "respond-async, wait=10"}], ids=["direct", "run"])
+def test_a_wait_that_no_repeat_would_outlast_is_left_for_a_fallback(api, spare, postern, pair, tmp_path, prefer):
+    postern.start(store=str(tmp_path / "store"), connections=pair(retry={"times": 1, "maxMs": 50}, idempotent=True))
+    for status, target, answering in (429, "a", "spare"), (503, "a", "api"), (429, "a?pageToken=x", "api"):
+        api.script(answer(status, headers={"Retry-After": 3600}))
+        reply = postern.post(f"/api/{target}", headers=prefer)
+        assert (reply.status, reply.attempts, answerer(reply)) == (200, 2, answering)
+
+
 def test_a_later_refusal_does_not_lift_the_doubt(api, spare, postern, pair):
     postern.start(connections=pair(idempotent=True, retry={"times": 1}))
     api.script(hang_up_after_request(), answer(429))
