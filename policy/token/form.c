@@ -12,6 +12,8 @@
 static cJSON *login_claims(const struct auth_settings *auth, wall_ms now)
 {
     cJSON *claims = cJSON_CreateObject();
+    if (auth->account.length)
+        json_add_text(claims, "iss", auth->account);
     json_add_integer(claims, "iat", (now - LOGIN_BACKDATING_MS) / SECOND_MS);
     json_add_integer(claims, "exp", (now + auth->assertion_ms) / SECOND_MS);
     return claims;

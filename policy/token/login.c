@@ -42,15 +42,16 @@ struct token_reply login_reply_read(const struct auth_settings *auth, int status
     struct document document;
     struct scan_error unshown;
     if (!body.length || !scan_minify(&text, &document, &unshown))
-        return flawed("is not JSON, and so has no token", "tokenAt", auth->token_at, arena);
+        return flawed("is not uncompressed JSON in UTF-8, and so has no token", "tokenAt", auth->token_at,
+                      arena);
 
     struct token_reply reply = {.access_token = {find_token(&document, auth->token_at, arena)}};
     if (!reply.access_token.revealed.length)
-        return flawed("has no token", "tokenAt", auth->token_at, arena);
+        return flawed("has no token as a string", "tokenAt", auth->token_at, arena);
     if (!token_fits_header(reply.access_token))
         return flawed("has a token that is not printable text of at most 16 KiB", "tokenAt", auth->token_at,
                       arena);
     if (!find_expiry(&document, auth->expires_at, reply.access_token, &reply.expiry))
-        return flawed("has no seconds, epoch time or date", "expiresAt", auth->expires_at, arena);
+        return flawed("has no seconds, epoch time or date with a zone", "expiresAt", auth->expires_at, arena);
     return reply;
 }

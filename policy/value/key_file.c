@@ -22,6 +22,7 @@ struct key_file key_file_read(struct secret text, struct arena *arena)
         return (struct key_file){0};
     SCOPED(json_release) cJSON *file = cJSON_ParseWithLength(text.revealed.data, text.revealed.length);
     return (struct key_file){
+        .is_json = file != NULL,
         .private_key = {take_member(file, "private_key", arena)},
         .key_id = take_member(file, "private_key_id", arena),
         .account = take_member(file, "client_email", arena),

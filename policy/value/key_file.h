@@ -6,6 +6,7 @@
 
 /* What the file lacks is empty. */
 struct key_file {
+    bool is_json;
     struct secret private_key; /* PEM */
     struct slice key_id;
     struct slice account;

@@ -1,5 +1,6 @@
 """`login`, and what `oauth2` shares with it: headers, JSON, key files and a platform's assertion."""
 
+import base64
 import email.utils
 import json
 import time
@@ -96,6 +97,12 @@ OAUTH = {"type": "oauth2", "tokenUrl": value("t"), "clientId": "a"}
     (ACCOUNT | {"privateKey": key_file("http://id.test/")}, "https://api.test", "auth.privateKey: would carry"),
     (ACCOUNT | {"privateKey": key_file("https://id.test/")[:-9]}, "https://api.test", "not whole JSON"),
     (ACCOUNT | {"privateKey": "// ours\n" + key_file("https://id.test/")}, "https://api.test", "other text before"),
+    (ACCOUNT | {"privateKey": json.dumps(key_file("https://id.test/"))}, "https://api.test", "saved as one JSON string"),
+    (ACCOUNT | {"privateKey": '{"type": "authorized_user"}'}, "https://api.test", "is JSON of another sort"),
+    (ACCOUNT | {"privateKey": base64.b64encode(key_file("").encode()).decode()}, "https://api.test", "is in base64"),
+    (ACCOUNT | {"privateKey": json.dumps({"private_key": KEY})}, "https://api.test", 'has "client_email"'),
+    ({"type": "oauth2", "privateKey": key_file("https://id.test/")}, "https://api.test", "auth.grant: is required"),
+    (login(body={}, headers={"Content-Type": "application/x-www-form-urlencoded"}), "https://api.test", "sent as JSON"),
     (ACCOUNT | {"privateKey": KEY, "clientId": "a"}, "https://api.test", "auth.tokenUrl: is required"),
     (login(value("t"), privateKey=KEY), "https://api.test", "auth.privateKey: is not the tenant's own"),
     (login(value("t"), body=[{"pin": SHARED}]), "https://api.test", "auth.body: is not the tenant's own"),
@@ -126,6 +133,13 @@ def test_where_a_tenant_gets_its_token_is_guarded(api, issuer, postern, auth, fi
     assert postern.get("/shop@acme/x").fault == "forbidden_address" and not issuer.requests
     postern.reload(**settings("store", shop))
     assert postern.get("/shop@acme/x").status == 200
+
+
+def test_a_key_file_names_the_account_and_key_of_a_logins_jwt(api, issuer, postern):
+    postern.start(api={"auth": login(issuer.token_url, privateKey=key_file("https://id.test/"))})
+    assert postern.get("/api/x").status == 200
+    header, claims = verified(bearers(issuer)[0].removeprefix("Bearer "), "RS256")
+    assert (header.get("kid"), claims.get("iss")) == ("k1", "robot@example.com")
 
 
 def test_oauth2_sends_json_with_its_own_headers(api, issuer, postern):

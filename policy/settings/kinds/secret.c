@@ -76,17 +76,32 @@ static bool is_pem(struct slice text)
     return strstr(text.data, "-----BEGIN") != NULL;
 }
 
+/* NULL for a whole key file, and for text that is nothing like one. */
+static const char *key_file_problem(struct secret text, struct arena *scratch)
+{
+    struct key_file file = key_file_read(text, scratch);
+    if (file.private_key.revealed.length)
+        return NULL;
+    if (file.is_json)
+        return "is JSON of another sort than a service account's key file: it has no \"private_key\"";
+    if (key_file_is_meant(text))
+        return "starts like a service account's key file, but is not whole JSON";
+    if (strstr(text.revealed.data, "\\\"client_email\\\""))
+        return "is a service account's key file that was saved as one JSON string; unquote it";
+    if (strstr(text.revealed.data, "\"client_email\""))
+        return "is a service account's key file with other text before its {";
+    if (slice_starts_with(text.revealed, SLICE("ewog"))) /* "{\n " */
+        return "is in base64; decode it";
+    return NULL;
+}
+
 static bool parse_jwt_key(struct reader *reader, const struct node *node, const struct setting *setting,
                           struct credential text, void *field)
 {
-    bool is_file = key_file_is_meant(text.value);
-    if (is_file && !key_file_read(text.value, &reader->scratch).private_key.revealed.length)
-        return reader_fail(
-            reader, node,
-            "starts like a service account's key file, but is not whole JSON with a \"private_key\"");
-    if (!is_file && strstr(text.value.revealed.data, "\"client_email\""))
-        return reader_fail(reader, node, "is a service account's key file with other text before its {");
-    if (!is_file && !is_pem(text.value.revealed))
+    const char *problem = key_file_problem(text.value, &reader->scratch);
+    if (problem)
+        return reader_fail(reader, node, "%s", problem);
+    if (!key_file_is_meant(text.value) && !is_pem(text.value.revealed))
         return setting_refuse(reader, node, setting);
     *(struct credential *)field = text;
     return reference_check(reader, node, MATERIAL_JWT_KEY, text.value.revealed, (struct slice){0});

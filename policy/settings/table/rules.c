@@ -76,12 +76,19 @@ static bool key_is_unknown(const struct auth_settings *auth, const struct node *
 }
 
 /* What the settings write counts before what the file has. */
-static void take_key_file(struct reader *reader, const struct node *node, struct auth_settings *auth)
+static struct key_file take_key_file(struct reader *reader, const struct node *node,
+                                     struct auth_settings *auth)
 {
     struct key_file file = key_file_read(auth->private_key.value, reader->arena);
     auth->account = file.account;
     if (!node_has(node, "keyId"))
         auth->key_id = file.key_id;
+    return file;
+}
+
+static void place_issuer(struct reader *reader, const struct node *node, struct auth_settings *auth,
+                         struct key_file file)
+{
     auth->token_url_key = "tokenUrl";
     if (node_has(node, "tokenUrl"))
         return;
@@ -112,7 +119,12 @@ static void refuse_own_authorization(struct reader *reader, const struct node *n
 
 static void finish_oauth2(struct reader *reader, const struct node *node, struct auth_settings *auth)
 {
-    take_key_file(reader, node, auth);
+    place_issuer(reader, node, auth, take_key_file(reader, node, auth));
+    if (auth->account.length && !node_has(node, "grant") && !node_has(node, "clientAuth")) {
+        fail_member(reader, node, "grant",
+                    "is required with a key file: set it to \"jwt_bearer\", and \"clientAuth\" to \"none\"");
+        return;
+    }
     if (is_refused(node, "grant", (int)auth->grant, "client_credentials") ||
         is_refused(node, "clientAuth", (int)auth->client_auth, "basic"))
         return;
@@ -124,7 +136,7 @@ static void finish_oauth2(struct reader *reader, const struct node *node, struct
     bool has_issuer = node_has(&claims, "iss") || auth->account.length || key_is_unknown(auth, node);
     if (!node_has(node, "clientId") && !(anonymous && has_issuer))
         fail_member(reader, node, "clientId", "is required%s",
-                    anonymous ? ", unless \"claims\" has \"iss\"" : "");
+                    anonymous ? ", unless \"claims\" has \"iss\" or a key file has \"client_email\"" : "");
     if (auth->grant == GRANT_JWT_BEARER && !node_has(node, "clientAuth") && !node_has(node, "clientSecret"))
         fail_member(reader, node, "clientSecret",
                     "is required, unless \"clientAuth\" is \"none\" or \"private_key_jwt\"");
@@ -144,6 +156,11 @@ static void finish_oauth2(struct reader *reader, const struct node *node, struct
 static void finish_login(struct reader *reader, const struct node *node, struct auth_settings *auth)
 {
     auth->token_url_key = "url";
+    take_key_file(reader, node, auth);
+    struct slice type = headers_get(&auth->token_headers, SLICE("Content-Type"));
+    if (node_has(node, "body") &&
+        slice_starts_with_caseless(type, SLICE("application/x-www-form-urlencoded")))
+        fail_member(reader, node, "body", "is sent as JSON, so \"headers\" cannot call it a form");
     bool signs = node_has(node, "privateKey");
     check_jwt_settings(reader, node, signs, "\"privateKey\" is set");
     if (signs)
