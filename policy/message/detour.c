@@ -1,5 +1,6 @@
 #include "policy/message/detour.h"
 
+#include "policy/aws/answer.h"
 #include "policy/message/mask.h"
 #include "policy/routing/query.h"
 
@@ -167,4 +168,33 @@ struct route detour_route(const struct router *router, const struct route *home,
     route.function = home->function ? function_for_fallback(home, to, arena) : NULL;
     route.caller_base = caller_base_for(home, to->name, arena);
     return route;
+}
+
+static struct own_policy written_by_function(const struct route *route)
+{
+    const struct function_settings *function = route_policy_owner(route);
+    return function ? function->writes : (struct own_policy){0};
+}
+
+/* What a function says that its endpoint's answers mean, and that it is unsafe, is so in any region. That it
+ * is `idempotent` is not, since another API may ignore keys. */
+const struct policy *detour_policy(const struct route *home, const struct route *route, struct arena *arena)
+{
+    struct policy *policy = ARENA_NEW(arena, struct policy, 1);
+    *policy = *route->policy;
+    /* A round is one pass through the whole list, so the rounds are those of the run's home. */
+    policy->redeliver_ms = home->policy->redeliver_ms;
+
+    struct own_policy ours = written_by_function(home);
+    struct own_policy theirs = written_by_function(route);
+    if (ours.idempotent && !home->policy->idempotent)
+        policy->idempotent = false;
+    if (ours.expect && !theirs.expect)
+        policy->expect = home->policy->expect;
+    if (ours.treat && !theirs.treat) {
+        policy->treat = home->policy->treat;
+        if (route->connection->auth.type == AUTH_AWS && home->connection->auth.type != AUTH_AWS)
+            aws_add_treat_rules(&policy->treat, arena);
+    }
+    return policy;
 }

@@ -14,3 +14,5 @@ struct route detour_route(const struct router *router, const struct route *home,
 /* Those of the caller's or the function's `headers` that go along. */
 struct headers detour_headers(const struct headers *headers, const struct route *home,
                               const struct connection_settings *to, struct arena *arena);
+/* What to go by on `route`, which detour_route() made of `home`. */
+const struct policy *detour_policy(const struct route *home, const struct route *route, struct arena *arena);

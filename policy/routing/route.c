@@ -335,6 +335,13 @@ struct route route_restore(const struct router *router, struct slice connection,
     return named_call(named, method, target, (struct slice){0});
 }
 
+const struct function_settings *route_policy_owner(const struct route *route)
+{
+    if (route->policy == route->connection->policy)
+        return NULL;
+    return OWNER_OF(route->policy, struct function_settings, policy);
+}
+
 /* A client that is given a base URL cannot ask for less than "/", and a webhook's URL must be met exactly. */
 static struct slice own_target(const struct route *route)
 {

@@ -80,3 +80,6 @@ MUST_USE const char *route_resolve(const struct route *route, struct slice api_t
  */
 void route_rewrite_links(const struct route *route, struct slice api_target, struct slice host,
                          struct headers *headers, struct arena *arena);
+
+/* The function that was called or that lends the call its policy, or NULL. */
+const struct function_settings *route_policy_owner(const struct route *route);

@@ -373,6 +373,9 @@ struct function_settings {
     struct slice body;                 /* JSON text, with its numbers as they were written */
     struct paging_settings paginate;
     struct policy policy;
+    struct own_policy {
+        bool treat, expect, idempotent;
+    } writes; /* which of those settings of `policy` are not inherited */
 };
 
 struct limits {

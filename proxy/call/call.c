@@ -1616,6 +1616,14 @@ bool call_is_safe(const struct call *call)
     return call->safe;
 }
 
+bool call_knows_doubted(const struct call *call, struct slice *doubted)
+{
+    if (!itinerary_binds(call->itinerary) || is_asking(call) || call_may_have_acted(call))
+        return false;
+    *doubted = call->itinerary->doubted;
+    return true;
+}
+
 enum run_wait call_waits_for(const struct call *call)
 {
     if (call->step == STEP_QUEUE)

@@ -128,6 +128,9 @@ bool call_may_have_acted(const struct call *call);
 
 /* Whether it is safe to repeat, by the policy of the connection that it is at. */
 bool call_is_safe(const struct call *call);
+/* For a write with a `fallback`, between its asks: true, with the connection that may have acted or nothing.
+ */
+bool call_knows_doubted(const struct call *call, struct slice *doubted);
 
 /* What keeps it from asking; WAIT_NONE if nothing does. */
 enum run_wait call_waits_for(const struct call *call);

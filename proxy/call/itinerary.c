@@ -93,12 +93,7 @@ const struct policy *itinerary_move(struct itinerary *itinerary, const struct co
     request->route = route;
     request->headers = detour_headers(&home->headers, home->route, to->settings, arena);
     itinerary->is_away = true;
-
-    /* A round is one pass through the whole list, so the rounds are those of the run's home. */
-    struct policy *policy = ARENA_NEW(arena, struct policy, 1);
-    *policy = *route->policy;
-    policy->redeliver_ms = home->route->policy->redeliver_ms;
-    return policy;
+    return detour_policy(home->route, route, arena);
 }
 
 struct binding binding_of(const struct route *home, struct slice doubted, span_ms key_age_ms)
@@ -106,8 +101,10 @@ struct binding binding_of(const struct route *home, struct slice doubted, span_m
     SCOPED(arena_release) struct arena scratch = {0};
     const struct connection *connection = connection_named(doubted);
     const struct policy *policy = home->policy;
-    if (connection && !slice_equals(doubted, home->connection->name))
-        policy = detour_route(registry_current()->router, home, connection->settings, &scratch).policy;
+    if (connection && !slice_equals(doubted, home->connection->name)) {
+        struct route route = detour_route(registry_current()->router, home, connection->settings, &scratch);
+        policy = detour_policy(home, &route, &scratch);
+    }
     bool safe = retry_is_still_safe(policy, home->method, key_age_ms);
     return (struct binding){
         .holds = !retry_may_leave_doubt(home->policy, home->method, safe, key_age_ms),

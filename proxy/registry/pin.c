@@ -1,18 +1,11 @@
 #include "proxy/registry/pin.h"
 
-static const struct function_settings *owner_of_policy(const struct route *route)
-{
-    if (route->policy == route->connection->policy)
-        return NULL;
-    return OWNER_OF(route->policy, struct function_settings, policy);
-}
-
 struct pin pin_route(const struct route *route)
 {
     struct pin pin = {.common = registry_current()->common};
     if (route->kind == ROUTE_CALL) {
         pin.connection = registry_connection(route->connection);
-        pin.function = owner_of_policy(route);
+        pin.function = route_policy_owner(route);
     }
     return pin_retain(pin);
 }

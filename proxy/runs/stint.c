@@ -419,6 +419,13 @@ static void catch_up(struct stint *stint)
     if (stint->safe && history.progress.attempts > stint->history.progress.attempts)
         stint->exposure = EXPOSURE_SAFE;
     stint->history = history;
+    /* An ask that was declined must not bind the run, should the process end before the next. */
+    struct slice doubted = {0};
+    if (!call_knows_doubted(call_of(stint), &doubted))
+        return;
+    stint->bound_to = arena_copy(&stint->arena, doubted);
+    if (!doubted.length)
+        stint->exposure = stint->run.exposure;
 }
 
 static void on_noted(struct store_job *job)

@@ -7,7 +7,8 @@ import subprocess
 
 import pytest
 
-from harness import Aborted, Caller, Gate, answer, hang_up_after_request, held, reset, run_postern, stall, stream
+from harness import (Aborted, Caller, Gate, answer, eventually, hang_up_after_request, held, reset, run_postern, stall,
+                     stream)
 from harness.damage import repair
 from harness.manual import ROOT, code_blocks
 from harness.runs import submit
@@ -171,6 +172,17 @@ def test_idempotency_keys_and_metadata_go_along_under_any_name(api, spare, poste
     assert "Private-Token" not in sent.headers
 
 
+@pytest.mark.parametrize("target", ["/_fn/pay", "/api/pay"], ids=["by name", "lent"])
+def test_what_a_function_says_of_its_endpoint_holds_at_a_fallback(api, spare, postern, pair, target):
+    function = {"connection": "api", "method": "POST", "path": "/pay", "idempotent": False, "expect": [200],
+                "treat": [{"at": "/ok", "is": False, "as": 422}]}
+    postern.start(connections=pair({"idempotent": True, "retry": {"times": 1}}), functions={"pay": function})
+    api.always(answer(429))
+    spare.script(answer(json={"ok": False}), answer(500))
+    assert [postern.post(target).fault for _ in range(2)] == ["unexpected_status"] * 2
+    assert len(spare.requests) == 2
+
+
 def test_what_never_falls_back(api, spare, make_api, postern, pair):
     third = make_api("http1")
     connections = pair({"fallback": ["third"]}, retry={**ONCE, "never": [502]}, circuit=False)
@@ -321,6 +333,21 @@ def test_a_run_stays_with_its_fallback_through_a_crash_a_round_and_a_replay(api,
     assert run.outcome() == ("done", 200)
     assert asked(run) == [("api", 429), ("spare", "outcome_unknown"), ("spare", 503), ("spare", 503), ("spare", 200)]
     assert len(api.requests) == 1
+
+
+@pytest.mark.parametrize("idempotent", [False, True])
+@pytest.mark.parametrize("end", ["stop", "kill"])
+def test_a_restart_does_not_bind_a_run_that_was_only_throttled(api, postern, pair, tmp_path, idempotent, end):
+    settings = {"store": str(tmp_path / "store"), "shutdown": {"graceMs": 0}}
+    postern.start(connections=pair(retry={"times": 1}, idempotent=idempotent), **settings)
+    api.always(answer(429, headers={"Retry-After": 20}))
+    run = submit(postern)
+    eventually(lambda: asked(run) == [("api", 429)])
+    getattr(postern, end)()
+    postern.start(connections=pair(idempotent=idempotent, redeliverMs=[]), **settings)
+    assert run.outcome() == ("done", 200)
+    story = run_postern("runs", "show", run.id, "--listen", postern.address)
+    assert re.search("429 from api.*200 from spare", story.stdout, re.DOTALL), story
 
 
 def test_a_run_waits_for_the_connection_that_it_is_bound_to(api, spare, postern, pair, store):

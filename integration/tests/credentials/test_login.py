@@ -97,7 +97,7 @@ OAUTH = {"type": "oauth2", "tokenUrl": value("t"), "clientId": "a"}
     (ACCOUNT | {"privateKey": key_file("http://id.test/")}, "https://api.test", "auth.privateKey: would carry"),
     (ACCOUNT | {"privateKey": key_file("https://id.test/")[:-9]}, "https://api.test", "not whole JSON"),
     (ACCOUNT | {"privateKey": "// ours\n" + key_file("https://id.test/")}, "https://api.test", "other text before"),
-    (ACCOUNT | {"privateKey": json.dumps(key_file("https://id.test/"))}, "https://api.test", "saved as one JSON string"),
+    (ACCOUNT | {"privateKey": json.dumps(key_file("https://id.test/"))}, "https://api.test", "as one JSON string"),
     (ACCOUNT | {"privateKey": '{"type": "authorized_user"}'}, "https://api.test", "is JSON of another sort"),
     (ACCOUNT | {"privateKey": base64.b64encode(key_file("").encode()).decode()}, "https://api.test", "is in base64"),
     (ACCOUNT | {"privateKey": json.dumps({"private_key": KEY})}, "https://api.test", 'has "client_email"'),

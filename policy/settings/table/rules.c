@@ -328,6 +328,8 @@ void finish_function(struct reader *reader, const struct node *node, void *targe
     struct function_settings *function = target;
     const struct connection_settings *connection = function->connection;
     function->policy = layers_for_function(reader, node, connection);
+    function->writes =
+        (struct own_policy){node_has(node, "treat"), node_has(node, "expect"), node_has(node, "idempotent")};
     if (!connection)
         return;
     if (connection->auth.type == AUTH_AWS)

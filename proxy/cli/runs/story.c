@@ -45,10 +45,11 @@ static void print_asks(struct arena *arena, const cJSON *asks)
     const cJSON *ask = NULL;
     cJSON_ArrayForEach (ask, asks) {
         const char *said = text_at(ask, "body");
+        const char *connection = text_at(ask, "connection");
         bool is_same = said[0] && strcmp(said, said_before) == 0;
-        say("Ask %-3" PRId64 " %s  %8s  %s%s", number_at(ask, "number"), spell_time(arena, ask, "start"),
+        say("Ask %-3" PRId64 " %s  %8s  %s%s%s%s", number_at(ask, "number"), spell_time(arena, ask, "start"),
             spell_span(arena, number_at(ask, "durationMs")), spell_outcome(arena, ask),
-            is_same ? " (the same body)" : "");
+            connection[0] ? " from " : "", connection, is_same ? " (the same body)" : "");
         quote(slice_of(is_same ? "" : said));
         said_before = said;
     }
@@ -87,7 +88,12 @@ static void print_outlook(const cJSON *run)
     bool is_in_doubt = cJSON_IsTrue(member_at(run, "outcomeUnknown"));
     if (why || is_in_doubt)
         putchar('\n');
-    if (why)
+    const char *bound_to = text_at(run, "boundTo");
+    if (bound_to[0] && strcmp(text_at(run, "waitingFor"), "connection") == 0)
+        say("It is waiting. It is bound to \"%s\", and that or its own connection is missing from the "
+            "configuration.",
+            bound_to);
+    else if (why)
         say("It is waiting. %s", why);
     if (is_in_doubt)
         say("The API may have acted on it%s.",
