@@ -26,6 +26,14 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("transport", marker.args if marker else DEFAULT_TRANSPORTS)
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A test that needs PostgreSQL and lacks the mark would fail only on a system without it."""
+    for item in items:
+        if "cluster" in item.fixturenames:
+            item.add_marker(pytest.mark.full)
+
+
 @pytest.fixture
 def cleanup():
     """An ExitStack that unwinds when the test ends."""
