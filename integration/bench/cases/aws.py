@@ -26,7 +26,7 @@ location = /taken { return 200 "BODY"; }""".replace("BODY", SMALL_BODY)
 def start(stage: Stage, protocol: Protocol) -> tuple[Api, Postern]:
     api = Api(stage, SIGNED)
     connections = {"bearer": api.connection(protocol), "aws": api.connection(protocol) | {"auth": AUTH},
-                   "other": api.connection()}
+                   "other": Api(stage).connection()}  # an API of its own, which no upload holds up
     return api, Postern(stage, {"connections": connections, "limits": {"bodyBytes": 2 * LARGE_BYTES}})
 
 
