@@ -36,7 +36,8 @@ enum run_wait dispatch_waits_for(void)
 {
     if (dispatcher.stopped || dispatcher.draining)
         return WAIT_FOR_RESTART;
-    return may_start() ? WAIT_NONE : WAIT_FOR_STORE;
+    /* A run can be accepted a moment before the first lease arrives, and nothing is wrong with the store. */
+    return may_start() || lease_is_pending() ? WAIT_NONE : WAIT_FOR_STORE;
 }
 
 static void on_claimed(struct store_job *job)

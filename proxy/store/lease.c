@@ -101,6 +101,11 @@ int64_t lease_term(void)
     return since_boot() < good_until ? term : 0;
 }
 
+bool lease_is_pending(void)
+{
+    return worker.database && term == 0 && !lease_error()[0];
+}
+
 static void delete_lease(struct database *database, struct store_job *job)
 {
     (void)job;

@@ -37,6 +37,8 @@ span_ms lease_extend(const struct store_renewal *renewal);
 /* 0 unless the lease is good at this very moment. It stays the same for as long as the lease is unbroken,
  * which in an embedded store is for ever. */
 int64_t lease_term(void);
+/* Whether the first lease has been asked for, and neither granted nor refused yet. */
+bool lease_is_pending(void);
 
 /* Which runs the store says are ours. As with any read, that is exactly what the writes that are done before
  * it have left. */

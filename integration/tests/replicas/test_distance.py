@@ -115,6 +115,18 @@ def test_a_write_that_outlasts_the_lease_does_not_cost_it(api, cluster, shared_s
     assert (payment.outcome(), postern.log.events("lease_lost")) == (("done", 200), [])
 
 
+@pytest.mark.parametrize("renewal, reason", [("PERFORM pg_sleep(0.5)", "slot"), ("ASSERT false", "store")])
+def test_only_a_first_lease_that_is_refused_blames_the_store(api, cluster, shared_store, replica, renewal, reason):
+    replica().stop()
+    cluster.sql("CREATE FUNCTION postern.hinder() RETURNS trigger LANGUAGE plpgsql"
+                f" AS 'BEGIN {renewal}; RETURN NEW; END';"
+                "CREATE TRIGGER hinder BEFORE UPDATE ON postern.leases EXECUTE FUNCTION postern.hinder()", shared_store)
+    postern = replica()
+    if reason == "store":
+        postern.log.wait_for("lease_failed")
+    assert postern.post("/api/orders", headers={"Prefer": "respond-async"}).json()["waitingFor"] == reason
+
+
 def test_eviction_ends_every_session_of_a_frozen_replica(api, cluster, shared_store, replica):
     def sessions():
         return set(cluster.sql("SELECT pid FROM pg_locks WHERE locktype = 'advisory' AND objsubid = 1"))
