@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(postern VERSION 0.1.0 LANGUAGES C
+project(postern VERSION 0.2.0 LANGUAGES C
         DESCRIPTION "HTTP sidecar that delivers calls to APIs under a policy")
 
 option(POSTERN_TESTS "Build the unit tests" OFF)

@@ -10,4 +10,4 @@ configMapGenerator:
     # Postern reloads a changed file, so the pods need not be replaced.
     options: { disableNameSuffixHash: true }
 images:
-  - { name: postern, newName: registry.example.com/postern, newTag: 0.1.0 }
+  - { name: postern, newName: registry.example.com/postern, newTag: 0.2.0 }
