@@ -14,6 +14,7 @@ import tempfile
 import urllib.parse
 from collections.abc import Iterator
 
+from .certificates import Identity
 from .waiting import PATIENCE, eventually
 
 USER, PASSWORD = "app", "s3cret-of-the-store"
@@ -49,9 +50,12 @@ def reserve_port():
 
 
 class Cluster:
-    """Use it in a `with`. USER has no rights but to the databases that are made for it."""
+    """Use it in a `with`. USER has no rights but to the databases that are made for it. With a
+    `certificate` it also takes TLS."""
 
-    def __init__(self, settings: dict[str, str] | None = None, parent: str | None = None) -> None:
+    def __init__(self, settings: dict[str, str] | None = None, parent: str | None = None,
+                 certificate: Identity | None = None) -> None:
+        self._certificate = certificate
         self.folder = pathlib.Path(tempfile.mkdtemp(prefix="postern-cluster-", dir=parent))
         self._settings = QUICK if settings is None else settings
         self._identity = as_unprivileged_user()
@@ -66,9 +70,19 @@ class Cluster:
         subprocess.run([postgres_program("initdb"), "--no-sync", "--no-locale", "--encoding=UTF8",
                         "--username=admin", "--auth-local=trust", "--auth-host=scram-sha-256", "data"],
                        cwd=self.folder, check=True, stdout=subprocess.DEVNULL, **self._identity)
+        if self._certificate:
+            self._offer_tls(self._certificate)
         self.start()
         self.sql(f"CREATE ROLE {USER} LOGIN PASSWORD '{PASSWORD}'")
         return self
+
+    def _offer_tls(self, certificate):
+        """The server reads only a key that is its user's alone."""
+        for source, name in (certificate.cert, "server.crt"), (certificate.key, "server.key"):
+            copy = shutil.copy(source, self.folder / "data" / name)
+            os.chmod(copy, 0o600)
+            os.chown(copy, self._identity.get("user", -1), -1)
+        self._settings = {**self._settings, "ssl": "on"}
 
     def __exit__(self, *_):
         self.stop(signal.SIGQUIT)

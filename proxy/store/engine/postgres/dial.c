@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "policy/value/memory.h"
+#include "proxy/store/engine/postgres/system_roots.h"
 #include "proxy/store/engine/thread.h"
 
 struct postgres_dial {
@@ -36,7 +37,7 @@ bool postgres_check_url(struct secret url, struct buffer *error)
     PQconninfoOption *options = libpq.conninfoParse(url.revealed.data, &message);
     libpq.conninfoFree(options);
     if (options)
-        return true;
+        return system_roots_check_mode(url.revealed.data, error);
     /* The message goes on to quote the part of the URL that is wrong. */
     struct slice cause = slice_of(memory_checked(message));
     cause = slice_take(cause, LESSER(slice_find(cause, ':'), slice_find(cause, '\n')));
@@ -61,8 +62,21 @@ static const char *const option_names[] = {"connect_timeout",
                                            "fallback_application_name",
                                            "dbname",
                                            "client_encoding",
+                                           "sslrootcert",
+                                           "sslmode",
                                            NULL};
-#define OPTION_VALUES(url) ((const char *const[]){"5", "15000", "read-write", "postern", (url), "UTF8", NULL})
+
+struct option_values {
+    const char *of[COUNT_OF(option_names)];
+};
+
+/* libpq passes over a value that is NULL. */
+static struct option_values option_values(const char *url)
+{
+    const char *bundle = system_roots_bundle(url);
+    return (struct option_values){
+        {"5", "15000", "read-write", "postern", url, "UTF8", bundle, bundle ? "verify-full" : NULL}};
+}
 
 /* libpq keeps the SQLSTATE of a failed connect to itself, but prints it in a verbose message, whatever the
  * server's language. Only a connection that exists can be made verbose, and so it has to try again. */
@@ -89,13 +103,15 @@ bool postgres_dial_was_refused(PGconn *failed, struct secret url)
 {
     if (libpq.connectionNeedsPassword(failed))
         return true;
-    PGPing ping = libpq.pingParams(option_names, OPTION_VALUES(url.revealed.data), true);
+    struct option_values values = option_values(url.revealed.data);
+    PGPing ping = libpq.pingParams(option_names, values.of, true);
     return ping == PQPING_NO_ATTEMPT || (ping == PQPING_OK && is_refused_again(failed));
 }
 
 static PGconn *connect_to(const char *url)
 {
-    return memory_checked(libpq.connectdbParams(option_names, OPTION_VALUES(url), true));
+    struct option_values values = option_values(url);
+    return memory_checked(libpq.connectdbParams(option_names, values.of, true));
 }
 
 static void *connect_blocking(void *argument)

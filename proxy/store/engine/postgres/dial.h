@@ -5,7 +5,7 @@
 #include "policy/value/secret.h"
 #include "proxy/store/engine/postgres/pooler.h"
 
-/* False, with a phrase in `error` that shows no part of the password, if libpq would not understand it. */
+/* False, with a phrase in `error` that shows no part of the password, if libpq would not take it. */
 MUST_USE bool postgres_check_url(struct secret url, struct buffer *error);
 
 struct postgres_dial;

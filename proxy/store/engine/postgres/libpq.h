@@ -12,7 +12,8 @@
     X(getlength) X(getvalue) X(isBusy) X(notifies) X(ntuples) X(pipelineSync) X(resultErrorField)           \
     X(resultStatus) X(sendPrepare) X(sendQueryParams) X(sendQueryPrepared) X(serverVersion)                 \
     X(setNoticeProcessor) X(setnonblocking) X(socket) X(status) X(transactionStatus)                         \
-    X(sendFlushRequest) X(sendQuery) X(connectionNeedsPassword) X(pingParams) X(reset) X(setErrorVerbosity)
+    X(sendFlushRequest) X(sendQuery) X(connectionNeedsPassword) X(pingParams) X(reset) X(setErrorVerbosity) \
+    X(conninfo) X(libVersion)
 // clang-format on
 
 /* `libpq.flush` is PQflush(), and so on. */
