@@ -1,4 +1,4 @@
-# Direct calls only: no store, so the pods are interchangeable.
+# Direct calls only: no store, so the pods are interchangeable. Each keeps its own window and pace.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources: [deployment.yaml]

@@ -12,6 +12,8 @@ spec:
       labels: { app: orders }
     spec:
       automountServiceAccountToken: false
+      # The app stops first and Postern after it, so this is the app's 30 s and as much again for Postern.
+      terminationGracePeriodSeconds: 60
       containers:
         - name: app
           image: registry.example.com/orders:1.0.0

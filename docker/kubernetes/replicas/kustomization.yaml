@@ -1,5 +1,5 @@
 # Runs on a shared PostgreSQL store: the pods are interchangeable, and take over each other's runs.
-# The Secret's `store-url` is the postgresql:// URL.
+# The Secret's `store-url` is the postgresql:// URL, and its `store-key` seals the store.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources: [deployment.yaml]

@@ -1,7 +1,8 @@
-# Runs: each pod keeps its store on a volume that outlives it.
+# Runs for exactly one pod, which keeps its store on a volume that outlives it.
+# The Secret's `store-key` seals the store.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
-resources: [statefulset.yaml]
+resources: [claim.yaml, statefulset.yaml]
 components: [../sidecar]
 configMapGenerator:
   - name: postern

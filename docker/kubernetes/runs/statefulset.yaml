@@ -13,7 +13,8 @@ metadata:
   labels: { postern: sidecar }
 spec:
   serviceName: orders
-  replicas: 2
+  # For more than one pod, use ../replicas.
+  replicas: 1
   selector:
     matchLabels: { app: orders }
   template:
@@ -21,6 +22,12 @@ spec:
       labels: { app: orders }
     spec:
       automountServiceAccountToken: false
+      # The app stops first and Postern after it, so this is the app's 30 s and as much again for Postern.
+      terminationGracePeriodSeconds: 60
+      securityContext:
+        # Lets Postern write the store's volume. Any group will do.
+        fsGroup: 65532
+        fsGroupChangePolicy: OnRootMismatch
       containers:
         - name: app
           image: registry.example.com/orders:1.0.0
@@ -39,11 +46,8 @@ spec:
         - name: postern
           volumeMounts:
             - { name: postern-store, mountPath: /var/lib/postern }
-  volumeClaimTemplates:
-    - metadata:
-        name: postern-store
-      spec:
-        accessModes: [ReadWriteOnce]
-        # Above runs.maxBytes (10 GiB).
-        resources:
-          requests: { storage: 12Gi }
+      # One claim, and not a template that makes one for each pod. Pods with a store each would both send a run with
+      # the same key, and both spend a refresh token. This way a second pod finds the store in use, and does not start.
+      volumes:
+        - name: postern-store
+          persistentVolumeClaim: { claimName: postern-store }
