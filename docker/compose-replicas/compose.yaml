@@ -7,12 +7,24 @@ x-python: &python
   image: python:3.12-slim
   user: "65534:65534"
   init: true
+  restart: unless-stopped
   working_dir: /example
   volumes:
     - ../../integration/demo:/example/demo:ro
 
 x-secret: &secret
   DEMO_CLIENT_SECRET: ${DEMO_CLIENT_SECRET:-only-a-demo}
+
+# A network dies with the container that owns it. So one that does nothing owns it, and an app and its Postern join it:
+# they reach each other on localhost, and either can restart. Both publish their ports there.
+x-network: &network
+  image: debian:12-slim
+  command: [sleep, infinity]
+  user: "65534:65534"
+  init: true
+  read_only: true
+  cap_drop: [ALL]
+  restart: unless-stopped
 
 x-app: &app
   <<: *python
@@ -25,7 +37,8 @@ x-postern: &postern
     # Given apart from the URL, a password needs no percent-encoding.
     PGPASSWORD: &password ${STORE_PASSWORD:-only-a-demo}
   volumes:
-    - ./postern.json:/etc/postern/postern.json:ro
+    # The folder, since a mounted file stays as it was when an editor replaces it.
+    - ./config:/etc/postern:ro
   # Large request bodies wait here between asks.
   tmpfs:
     - /tmp:size=256m,mode=1777
@@ -40,29 +53,37 @@ x-postern: &postern
       condition: service_healthy
 
 services:
+  network-1:
+    <<: *network
+    ports:
+      - 127.0.0.1:7071:7071
+
+  network-2:
+    <<: *network
+    ports:
+      - 127.0.0.1:7072:7071
+
   app-1:
     <<: *app
-    network_mode: service:postern-1
+    network_mode: service:network-1
     depends_on:
       postern-1:
         condition: service_healthy
 
   app-2:
     <<: *app
-    network_mode: service:postern-2
+    network_mode: service:network-2
     depends_on:
       postern-2:
         condition: service_healthy
 
   postern-1:
     <<: *postern
-    ports:
-      - 127.0.0.1:7071:7071
+    network_mode: service:network-1
 
   postern-2:
     <<: *postern
-    ports:
-      - 127.0.0.1:7072:7071
+    network_mode: service:network-2
 
   database:
     image: postgres:17

@@ -9,6 +9,7 @@ import psutil
 import pytest
 
 from containers import ROOT, output_of, volume
+from defaults import longest_stop
 from harness import eventually
 
 
@@ -34,8 +35,33 @@ def start_python(service, cleanup):
 
 def test_builds_the_dockerfile_and_keeps_the_store_on_a_named_volume(services):
     assert services["postern"]["build"] == {"context": str(ROOT), "dockerfile": "Dockerfile"}
-    store = json.loads((ROOT / "docker/compose/postern.json").read_text())["store"]
+    store = json.loads((ROOT / "docker/compose/config/postern.json").read_text())["store"]
     assert {mount["target"]: mount["type"] for mount in services["postern"]["volumes"]}[store] == "volume"
+
+
+each_pair = pytest.mark.parametrize("example, suffix", [("compose", ""), ("compose-replicas", "-1"),
+                                                        ("compose-replicas", "-2")])
+
+
+@each_pair
+def test_the_shared_network_belongs_to_a_container_that_has_no_reason_to_stop(example, suffix):
+    """Those who join a container's network keep the dead one if that container restarts."""
+    services = services_of(example)
+    app, postern, owner = (services.get(name + suffix) for name in ("app", "postern", "network"))
+    assert app["network_mode"] == postern.get("network_mode") == f"service:network{suffix}"
+    assert owner["command"] == ["sleep", "infinity"] and "depends_on" not in owner
+    # The engine refuses ports on a container that joins another's network.
+    assert [port["target"] for port in owner["ports"]] == [7071] and "ports" not in app | postern
+    for member in app, postern:
+        assert member["depends_on"][f"network{suffix}"]["restart"] and member["restart"] == "unless-stopped"
+    assert app["depends_on"][f"postern{suffix}"]["condition"] == "service_healthy"
+
+
+@each_pair
+def test_postern_sees_a_replaced_configuration_and_is_given_time_to_stop(example, suffix):
+    postern = services_of(example)[f"postern{suffix}"]
+    assert [pathlib.Path(mount["source"]).is_dir() for mount in postern["volumes"] if mount["type"] == "bind"] == [True]
+    assert int(postern["stop_grace_period"].removesuffix("s")) > longest_stop()
 
 
 def check_app_and_postern(api, postern, app, image, cleanup, tmp_path):
@@ -46,7 +72,6 @@ def check_app_and_postern(api, postern, app, image, cleanup, tmp_path):
         named = mount["type"] == "volume"
         image.mounts[mount["target"]] = volume(tmp_path / mount["source"]) if named else pathlib.Path(mount["source"])
     image.mounts["/tmp"] = volume(tmp_path / "tmpfs")
-    image.options.append("--no-hosts")  # or buildah puts its own file over ours
     # Otherwise buildah mounts a file of its own there too, and either may end up on top.
     image.options.append("--no-hosts")
     image.mounts["/etc/hosts"] = tmp_path / "hosts"
@@ -68,7 +93,7 @@ def test_each_replica_keeps_its_runs_in_the_database(cluster, image, cleanup, tm
     """The harness's server stands in for the database's image, with the role and database that it would make."""
     services = services_of("compose-replicas")
     postern, app = services[f"postern-{number}"], services[f"app-{number}"]
-    assert (postern["build"]["context"], app["network_mode"]) == (str(ROOT), f"service:postern-{number}")
+    assert postern["build"]["context"] == str(ROOT)
     assert [mount["type"] for mount in services["database"]["volumes"]] == ["volume"]
     made = services["database"]["environment"]
     cluster.sql("DROP DATABASE IF EXISTS {POSTGRES_DB}; DROP ROLE IF EXISTS {POSTGRES_USER};"
