@@ -24,6 +24,6 @@ ENV PATH=/usr/bin
 # By number, so that Kubernetes can verify runAsNonRoot.
 USER 65532:65532
 EXPOSE 7070 7071
-HEALTHCHECK --interval=10s --timeout=3s --start-period=5s CMD ["postern", "health"]
+HEALTHCHECK --interval=10s --timeout=3s --start-period=15s CMD ["postern", "health"]
 ENTRYPOINT ["postern"]
 CMD ["serve", "--config", "/etc/postern/postern.json"]

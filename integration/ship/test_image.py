@@ -11,7 +11,8 @@ import socket
 import pytest
 
 from containers import IMAGE_USER, ROOT, call, volume
-from harness import answer
+from harness import answer, eventually
+from harness.postgres import Cluster
 
 
 @pytest.fixture
@@ -69,11 +70,15 @@ def test_health_check_follows_the_process(image, configure, make_api):
     assert image.is_healthy()
 
 
-def test_trusts_the_systems_roots(image, configure, make_api, authority):
-    api = make_api("h2")
+def add_to_roots(image, authority):
     bundle = image.root / "etc/ssl/certs/ca-certificates.crt"
     assert bundle.read_text().count("BEGIN CERTIFICATE") > 100
     bundle.write_text(bundle.read_text() + pathlib.Path(authority.path).read_text())
+
+
+def test_trusts_the_systems_roots(image, configure, make_api, authority):
+    api = make_api("h2")
+    add_to_roots(image, authority)
     configure(connections={"new": {"baseUrl": api.url}, "old": {"baseUrl": make_api("https1").url, "http": "1.1"}})
     image.start()
     assert [call("GET", target).status for target in ("/new/", "/old/")] == [200, 200]
@@ -83,6 +88,28 @@ def test_can_load_libpq(image):
     [loader], [libpq] = image.root.glob("lib*/ld-linux*"), image.root.glob("**/libpq.so.5")
     result = image.run(f"/{loader.relative_to(image.root)}", "--list", f"/{libpq.relative_to(image.root)}")
     assert result.returncode == 0, result.stderr
+
+
+@pytest.mark.parametrize("host, trusted, refusal", [
+    ("localhost", True, None),
+    ("127.0.0.1", True, "does not match host name"),
+    ("localhost", False, "certificate verify failed"),
+])
+def test_verifies_postgresql_by_the_systems_roots(image, configure, make_api, authority, cleanup, host, trusted,
+                                                  refusal):
+    server = cleanup.enter_context(Cluster(certificate=authority.issue("database", hosts=["localhost"])))
+    store = cleanup.enter_context(server.new_store())
+    if trusted:
+        add_to_roots(image, authority)
+    configure(connections=connections(make_api("h2")), store=store.replace("127.0.0.1", host) + "?sslrootcert=system")
+    image.start()
+    if refusal:
+        eventually(lambda: refusal in call("GET", "/_runs").json().get("detail", ""))
+    else:
+        eventually(lambda: call("GET", "/_runs").status == 200)
+        assert server.sql("SELECT DISTINCT ssl FROM pg_stat_ssl JOIN pg_stat_activity USING (pid)"
+                          " WHERE application_name = 'postern'") == ["t"]
+    image.stop()
 
 
 def test_is_small_and_its_user_can_write_only_what_is_mounted(image):
