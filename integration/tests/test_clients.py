@@ -9,22 +9,34 @@ import pytest
 import requests
 
 from harness import PATIENCE, Gate, answer, hang_up_after_request, reset_stream, stream
-from harness.manual import code_blocks
+from harness.manual import code_blocks, recipes
 from harness.postern import ROOT
 
 pytestmark = [pytest.mark.full, pytest.mark.transports("h2")]
 
 INTERPRETERS = {"sh": ["sh", "-c"], "python": [sys.executable, "-c"], "js": ["node", "--input-type=module", "--eval"]}
-CLIENTS = ["curl", "Python requests", "Node fetch", "Stripe", "Anthropic", "OpenAI", "OpenAI, streaming", "Octokit"]
+PLAIN = ["curl", "Python requests", "Node fetch"]
+CLIENTS = [*PLAIN, "Stripe", "Anthropic", "OpenAI", "OpenAI, streaming", "Octokit"]
 EVENTS = {"Content-Type": "text/event-stream"}
 EXAMPLE = ROOT / "docker/examples/sdks.json"
 
 
+def example(client):
+    """Its language and code."""
+    if client in PLAIN:
+        return code_blocks("docs/clients.md", "Plain clients")[PLAIN.index(client)]
+    [(language, code)] = code_blocks("docs/clients.md", client.removesuffix(", streaming"))
+    if client.endswith(", streaming"):
+        code = code.replace("messages });", "messages, stream: true });").split("console.log")[0]
+        code += "for await (const chunk of completion) console.log(chunk.choices[0].delta.content);"
+    return language, code
+
+
 @pytest.fixture
 def run_example(postern, cleanup):
-    """Starts the example under a heading."""
+    """Starts a client's example."""
     def run(client, folder=ROOT / "integration/node", hosts=()):
-        [(language, code)] = code_blocks("docs/clients.md", client)
+        language, code = example(client)
         for written, real in {"localhost:7070": postern.address, **dict(hosts)}.items():
             code = code.replace(written, real)
         command = [*INTERPRETERS[language], code]
@@ -64,7 +76,7 @@ def delta(text):
     return f"data: {json.dumps({'choices': [{'delta': {'content': text}}]})}\n\n"
 
 
-@pytest.mark.parametrize("client", ["curl", "Python requests", "Node fetch"])
+@pytest.mark.parametrize("client", PLAIN)
 def test_plain_client_gets_the_answer_after_a_repeat(api, start, client):
     api.script(answer(503), answer(json={"name": "Ada"}))
     assert "Ada" in printed_by(start(client))
@@ -102,7 +114,7 @@ def test_anthropic_gets_its_message_after_an_overload(api, start):
 
 @pytest.mark.parametrize("recipe", ["Anthropic", "OpenAI"])
 def test_the_example_has_the_recipes_settings(recipe):
-    (_, text), _ = code_blocks("docs/recipes.md", recipe)
+    text = recipes()[recipe].read_text()
     assert json.loads(text)["connections"].items() <= json.loads(EXAMPLE.read_text())["connections"].items()
 
 

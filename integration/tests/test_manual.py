@@ -63,7 +63,7 @@ def test_every_log_event_is_described():
 
 def test_every_reason_to_wait_is_described():
     reasons = re.findall(r'ROW\(\w+, "(\w+)"', (ROOT / "policy/runs/waiting.h").read_text())
-    assert reasons and set(reasons) <= quoted_in("docs/inspecting.md")
+    assert reasons and set(reasons) <= quoted_in("docs/runs.md")
 
 
 def test_every_header_of_posterns_is_described():
@@ -73,12 +73,12 @@ def test_every_header_of_posterns_is_described():
 def test_the_changelog_names_the_release_and_the_stores_format():
     changelog = (ROOT / "CHANGELOG.md").read_text()
     store_format = re.search(r"STORE_FORMAT = (\d+)", (ROOT / "proxy/store/format/schema.h").read_text())[1]
-    latest_release = re.search(r"^## (?!Unreleased$)(.*)", changelog, re.MULTILINE)[1]
+    latest_release = re.search(r"^## (?!Unreleased$)(\S+)", changelog, re.MULTILINE)[1]
     assert latest_release == run_postern("--version").stdout.split()[1]
     assert re.search(r"Store format: version (\d+)", changelog)[1] == store_format
 
 
-@pytest.mark.parametrize("page", ["calls", "configuration", "functions", "pace", "runs", "waiting"])
+@pytest.mark.parametrize("page", ["calls", "configuration", "functions", "runs"])
 def test_whole_configurations_load(page, tmp_path):
     blocks = [code for language, code in code_blocks(f"docs/{page}.md") if language == "json"]
     assert blocks

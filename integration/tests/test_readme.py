@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from harness import BINARY, PATIENCE, Caller, refusing_origin, run_postern
+from harness import BINARY, PATIENCE, Caller, refusing_origin
 from harness.log import SANITIZER_REPORT
 from harness.manual import code_blocks
 from harness.postern import ROOT
@@ -39,15 +39,10 @@ def tour(cleanup):
     return Tour(cleanup)
 
 
-def blocks(wanted):
-    found = [code for language, code in code_blocks("README.md") if language == wanted]
-    assert found
-    return found
-
-
 def test_each_command_prints_the_lines_shown(tour):
-    for block in blocks("console"):
-        command, *shown = block.removeprefix("$ ").replace("\n...\n", "\n").splitlines()
+    [session] = [code for language, code in code_blocks("README.md") if language == "console"]
+    for step in session.removeprefix("$ ").split("\n$ "):
+        command, *shown = step.replace("\n...\n", "\n").splitlines()
         printed = tour.shell(command).splitlines()
         assert [line for line in printed if line in shown] == shown, printed
 
@@ -70,10 +65,3 @@ def test_the_demo_says_how_to_leave_a_port_in_use(tour):
                             timeout=PATIENCE)
     assert (second.returncode, second.stdout) == (1, "")
     assert tour.listen in second.stderr and "./dev run --listen" in second.stderr
-
-
-def test_the_configuration_is_valid(tmp_path):
-    for block in blocks("json"):
-        (tmp_path / "postern.json").write_text(block)
-        result = run_postern("check", "--config", tmp_path / "postern.json", env={"CRM_SECRET": "secret"})
-        assert result.returncode == 0, result.stderr

@@ -12,7 +12,7 @@ from urllib.parse import quote
 import pytest
 
 from harness import WallClock, answer
-from harness.manual import code_blocks
+from harness.manual import code_blocks, recipes
 from harness.postern import ROOT
 from harness.runs import Run
 
@@ -95,20 +95,22 @@ def test_signatures_equal_those_of_the_sdks_signer(api, postern):
     assert [request.headers["Authorization"] for request in api.requests] == expected
 
 
-def start_recipe(postern, heading, base_url, environment, **auth):
-    """Starts the configuration under a heading of the manual, and returns its other examples."""
-    (_, text), *examples = code_blocks("docs/aws.md", heading)
-    settings = json.loads(text)
+def start_recipe(postern, name, base_url, environment, **auth):
+    settings = json.loads(recipes()[name].read_text())
     for connection in settings["connections"].values():
         connection["baseUrl"] = base_url
         connection["auth"].update(auth)
     postern.start(**settings, env=environment)
-    return [code.replace("localhost:7070", postern.address) for _, code in examples]
+
+
+def examples(postern, heading):
+    return [code.replace("localhost:7070", postern.address) for _, code in code_blocks("docs/aws.md", heading)]
 
 
 def test_the_recipe_for_s3(s3, postern):
     environment = {"AWS_ACCESS_KEY_ID": KEYS["accessKeyId"], "AWS_SECRET_ACCESS_KEY": KEYS["secretAccessKey"]}
-    script, command = start_recipe(postern, "S3", s3.url, environment)
+    start_recipe(postern, "S3", s3.url, environment)
+    script, command = examples(postern, "S3")
     assert postern.put("/s3/reports").status == 200
     assert node("--input-type=module", "--eval", script) == "Hello\n"
     (postern.folder / "may.csv").write_text("a,b\n")
@@ -123,8 +125,9 @@ def test_the_recipe_for_sqs(api, issuer, postern):
     issuer.script(from_sts(1))
     api.script(answer(400, json={"__type": "com.amazonaws.sqs#RequestThrottled"}),
                answer(json={"MessageId": "m-1", "MD5OfMessageBody": hashlib.md5(b"Order 7").hexdigest()}))
-    [script] = start_recipe(postern, "SQS", api.url, {"AWS_ROLE_ARN": "arn:aws:iam::111122223333:role/app"},
-                            stsUrl=issuer.url, webIdentityToken={"file": "identity"})
+    start_recipe(postern, "SQS", api.url, {"AWS_ROLE_ARN": "arn:aws:iam::111122223333:role/app"},
+                 stsUrl=issuer.url, webIdentityToken={"file": "identity"})
+    [script] = examples(postern, "SQS")
     assert node("--input-type=module", "--eval", script) == "m-1\n"
     assert [(request.target, request.headers["X-Amz-Target"], signed_by(request, "secret-1"))
             for request in api.requests] == [("/", "AmazonSQS.SendMessage", "ASIA1")] * 2
@@ -134,7 +137,7 @@ def test_the_recipe_for_sqs(api, issuer, postern):
 def test_the_recipe_for_a_containers_keys(api, issuer, postern):
     (postern.folder / "identity").write_text("jwt")
     issuer.script(from_agent(1))
-    start_recipe(postern, "EKS Pod Identity and ECS", api.url, {"AWS_CONTAINER_CREDENTIALS_FULL_URI": issuer.url},
+    start_recipe(postern, "EKS Pod Identity", api.url, {"AWS_CONTAINER_CREDENTIALS_FULL_URI": issuer.url},
                  credentialsToken={"file": "identity"})
     assert postern.get("/s3/reports").status == 200
     assert signed_by(api.requests[0], "secret-1") == "ASIA1"

@@ -377,18 +377,22 @@ def test_a_run_that_was_sent_before_it_had_a_fallback_stays_home(api, spare, pos
 
 @pytest.mark.full
 def test_the_recipe_with_openais_sdk(api, spare, postern):
-    (_, text), (_, program) = code_blocks("docs/fallback.md", "An LLM API with a second key and region")
+    [(_, text)] = code_blocks("docs/fallback.md", "An LLM API with a second key and region")
+    [(_, program)] = code_blocks("docs/clients.md", "OpenAI")
+    program = program.replace("const completion =", "const { data: completion, response } =")
+    program = program.replace("messages });", "messages }).withResponse();")
+    program += 'console.log(response.headers.get("postern-connection"));'
     settings = json.loads(text)
     for connection, mock in zip(settings["connections"].values(), (api, spare)):
         connection.update(mock.connection("/v1"))
-    postern.start(env={"OPENAI_US_KEY": "sk-us", "OPENAI_EU_KEY": "sk-eu"}, **settings)
+    postern.start(env={"US_KEY": "sk-us", "EU_KEY": "sk-eu"}, **settings)
     api.script(answer(429, json={"error": {"type": "insufficient_quota"}}), answer(503))
     api.always(answer(503))
     spare.script(answer(json={"choices": [{"message": {"content": "Hi"}}]}))
     assert "localhost:7070" in program
     app = subprocess.run(["node", "--input-type=module", "-e", program.replace("localhost:7070", postern.address)],
                          cwd=ROOT / "integration/node", capture_output=True, text=True, timeout=PATIENCE)
-    assert app.stdout == "openai-eu Hi\n", app.stderr
+    assert app.stdout == "Hi\neu\n", app.stderr
     assert [(request.target, request.headers["Authorization"]) for request in api.requests + spare.requests] == \
         [("/v1/chat/completions", f"Bearer sk-{region}") for region in ("us", "us", "eu")]
     assert (postern.get("/openai/files").status, len(spare.requests)) == (503, 1)

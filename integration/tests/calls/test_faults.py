@@ -156,5 +156,5 @@ def test_a_call_refused_before_it_began_is_audited_too(api, postern):
 def test_the_manual_explains_every_code():
     root = Path(__file__).parents[3]
     codes = re.findall(r'ROW\(\w+, "(\w+)"', (root / "policy/value/fault.h").read_text())
-    explained = re.findall(r"^### `(\w+)`", (root / "docs/faults.md").read_text(), re.MULTILINE)
+    explained = re.findall(r"\*\*`(\w+)`\*\*", (root / "docs/faults.md").read_text())
     assert codes and sorted(explained) == sorted(codes)

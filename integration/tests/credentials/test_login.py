@@ -8,7 +8,7 @@ import time
 import pytest
 
 from harness import OMIT, answer, run_postern
-from harness.manual import code_blocks
+from harness.manual import recipes
 from harness.runs import submit
 from tenants.shops import STORE_KEY, settings, value
 
@@ -152,7 +152,7 @@ def test_oauth2_sends_json_with_its_own_headers(api, issuer, postern):
 
 def recipe(name, api, issuer):
     """Its settings, with the mocks in place of the vendor's hosts, and its `auth`."""
-    (_, text), _ = code_blocks("docs/recipes.md", name)
+    text = recipes()[name].read_text()
     text = text.replace("https://login.microsoftonline.com", issuer.url).replace("/var/run/secrets/azure/tokens/", "")
     top = json.loads(text)
     [connection] = top["connections"].values()

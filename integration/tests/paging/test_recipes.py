@@ -10,7 +10,7 @@ import urllib.parse
 import pytest
 
 from harness import answer, hang_up_after_request
-from harness.manual import code_blocks
+from harness.manual import calls_of_recipe, recipes
 from harness.postern import ROOT
 from harness.runs import Run, submit
 
@@ -31,9 +31,9 @@ def issuer(make_issuer):
 
 @pytest.fixture
 def follow(api, postern, issuer, authority):
-    """Starts a recipe with its hosts replaced by mocks, and returns the targets of its curl lines."""
-    def start(section, page="docs/recipes.md", auth=(), **top):
-        (_, text), (_, commands) = code_blocks(page, section)
+    """Starts a recipe with its hosts replaced by mocks, and returns the targets that the manual says to try."""
+    def start(name, auth=(), **top):
+        text = recipes()[name].read_text()
         settings = json.loads(text)
         [connection] = settings["connections"].values()
         connection.update(api.connection(urllib.parse.urlsplit(connection["baseUrl"]).path))
@@ -44,7 +44,7 @@ def follow(api, postern, issuer, authority):
                 owner["retry"]["baseMs"] //= HASTE
         shutil.copy(authority.server.key, postern.folder / "service-account.pem")
         postern.start(env=dict.fromkeys(re.findall(r'"env": "(\w+)"', text), "secret"), **settings | top)
-        return re.findall(r"localhost:7070([^\s']+)", commands)
+        return calls_of_recipe(name)
     return start
 
 
@@ -201,11 +201,13 @@ CREDENTIALS = {"Anthropic": ("x-api-key", "secret"), "Shopify": ("X-Shopify-Acce
 EXPORT = "Waiting for an export"
 # These are run in credentials/test_login.py.
 OF_CREDENTIALS = {"Azure workload identity", "GitHub App", "Google with a key file", "Shopify for many shops"}
+# And these in aws/test_sdk.py.
+OF_AWS = {"S3", "SQS", "EKS Pod Identity"}
 
 
 def test_no_recipe_is_left_out():
-    headings = set(re.findall(r"^## (.*)", (ROOT / "docs/recipes.md").read_text(), re.MULTILINE))
-    assert headings == {*SHAPES, *OF_CREDENTIALS, EXPORT}
+    assert set(recipes()) == {*SHAPES, *OF_CREDENTIALS, *OF_AWS, EXPORT}
+    assert set(recipes().values()) == set(ROOT.glob("docker/examples/recipes/*"))
 
 
 @pytest.mark.parametrize("name", SHAPES)
@@ -330,12 +332,6 @@ def test_an_export_is_polled_until_its_body_says_that_it_is_over(api, postern, f
     assert run.end()["state"] == state and run.response().json() == {"state": last}
     assert targets(api) == ["/services/data/v63.0/jobs/query/750R0000000zlh9"] * 6
     assert api.gaps()[-1] >= 0.75 * 2 * 2**4 / HASTE
-
-
-def test_the_manuals_first_function_walks(api, postern, follow):
-    api.script(answer(json={"data": [ONE], "meta": {"next": "a"}}), answer(json={"data": [TWO], "meta": {}}))
-    assert postern.get(follow("A first function", "docs/functions.md")[-1]).rows() == [ONE, TWO]
-    assert targets(api) == ["/v2/contacts", "/v2/contacts?after=a"]
 
 
 def test_zendesk_is_not_asked_while_its_quota_is_spent(api, postern, follow):

@@ -1,20 +1,26 @@
-"""The two guides to tenants, followed from their own text, with a mock in place of each example host."""
+"""The manual's guides, followed from their own text, with a mock in place of each example host."""
 
+import base64
 import json
 import os
 import re
+import shlex
 import subprocess
 
 import pytest
 
-from harness import PATIENCE, Gate, answer, eventually, held
+from harness import BINARY, PATIENCE, Gate, answer, eventually, hang_up_after_request, held
 from harness.manual import code_blocks
 from harness.postern import ROOT
 from harness.runs import Run, list_runs, submit
 
-from .shops import STORE_KEY
-
 pytestmark = pytest.mark.transports("https1")
+
+STORE_KEY = base64.b64encode(bytes(range(32))).decode()
+
+
+def commands(page, section=None):
+    return [line for language, code in code_blocks(page, section) if language == "sh" for line in code.splitlines()]
 
 
 class Reader:
@@ -24,24 +30,26 @@ class Reader:
         self.page, self.postern, self.variables = page, postern, {}
         self._hosts = {"id.example.com": (issuer or api).address}
         self._api = api
-        settings = json.loads(self._on_loopback(code_blocks(page)[0][1]))
+        text = self._on_loopback(code_blocks(page)[0][1])
+        settings = json.loads(text)
         for connection in settings["connections"].values():
             if connection["baseUrl"] == {"tenant": "url"}:
                 connection["tenants"]["networks"] = [api.host]
-        env = {"STORE_KEY": STORE_KEY, "CRM_SECRET": "crm-secret", "SSL_CERT_FILE": str(api.authority.path)}
-        postern.start(env=env, **settings)
+        env = {name: name.lower() for name in re.findall(r'"env": "(\w+)"', text)}
+        postern.start(env=env | {"STORE_KEY": STORE_KEY, "SSL_CERT_FILE": str(api.authority.path)}, **settings)
         self._typed = set()
 
     def _on_loopback(self, text):
         text = re.sub(r"\*[\w.]+example\.com", self._api.host, text)
-        return re.sub(r"[\w.]+\.example\.com", lambda host: self._hosts.get(host[0], self._api.address), text)
+        return re.sub(r"[\w.]+\.(example|stripe)\.com", lambda host: self._hosts.get(host[0], self._api.address), text)
 
-    def type(self, section, number=0, **variables):
-        """Returns what that block of the section printed."""
-        _, block = code_blocks(self.page, section)[number]
-        self._typed.add(block)
-        script = self._on_loopback(block).replace("localhost:7070", self.postern.address)
-        printed = subprocess.check_output(["bash", "-aec", f"{script}printf '\\0'; env -0"], text=True,
+    def type(self, section, *numbers, **variables):
+        """Types those lines of the section's commands, or else all of them. Returns what they printed."""
+        lines = [line for number, line in enumerate(commands(self.page, section)) if not numbers or number in numbers]
+        self._typed.update(lines)
+        script = "\n".join([f'postern() {{ {shlex.quote(str(BINARY))} "$@" --listen localhost:7070; }}', *lines])
+        script = self._on_loopback(script).replace("localhost:7070", self.postern.address)
+        printed = subprocess.check_output(["bash", "-aec", f"{script}\nprintf '\\0'; env -0"], text=True,
                                           env={"PATH": os.environ["PATH"], **self.variables, **variables},
                                           timeout=PATIENCE)
         output, *environment, _ = printed.split("\0")
@@ -49,7 +57,64 @@ class Reader:
         return output
 
     def has_typed_everything(self):
-        return self._typed == {code for language, code in code_blocks(self.page) if language == "sh"}
+        return self._typed == set(commands(self.page))
+
+
+def test_call_an_api(api, make_issuer, postern):
+    reader = Reader("docs/calling.md", postern, api, issuer=make_issuer("https1"))
+    api.script(answer(503), answer(429), answer(json={"name": "Ada"}))
+    printed = reader.type("Make a call")
+    assert "Postern-Attempts: 3" in printed and "Ada" in printed
+    assert {(request.target, request.headers["Authorization"]) for request in api.requests} == {
+        ("/v2/contacts/1", "Bearer token-1")}
+
+    api.script(answer(429), answer(500))
+    printed = reader.type("Write something")
+    assert printed.startswith("HTTP/1.1 500") and "Postern-Attempts: 2" in printed
+
+    api.script(held(Gate()))
+    assert "Postern-Fault: call_timeout" in reader.type("Handle a failure")
+    assert reader.has_typed_everything()
+
+
+def test_take_payments_safely(api, postern):
+    reader = Reader("docs/payments.md", postern, api)
+    api.script(hang_up_after_request(), answer(json={"id": "pi_1"}))
+    assert json.loads(reader.type("Charge")) == {"id": "pi_1"}
+    postern.kill()
+    postern.restart()
+    assert json.loads(reader.type("Charge")) == {"id": "pi_1"}
+    assert postern.post("/stripe/v1/payment_intents", "amount=9", {"Idempotency-Key": "order-1042"}).fault == \
+        "key_reused"
+    assert [(request.key, request.headers["Authorization"]) for request in api.requests] == [
+        ("order-1042", "Bearer stripe_key")] * 2
+
+    section = "Pay through an API without keys"
+    api.script(hang_up_after_request(), answer(json={"id": "tr_1"}))
+    assert [json.loads(reader.type(section, 0))["outcomeUnknown"] for _ in range(2)] == [True, True]
+    assert len(api.requests) == 3
+    failed, = [run["id"] for run in list_runs(postern) if run["state"] == "failed"]
+    assert failed in reader.type(section, 1)
+    assert "The API may have acted" in reader.type(section, 2, RUN_ID=failed)
+    reader.type(section, 3)
+    assert json.loads(reader.type(section, 0)) == {"id": "tr_1"} and len(api.requests) == 4
+    assert reader.has_typed_everything()
+
+
+def test_sync_a_list(api, postern):
+    pages = {"/v2/contacts": {"data": [1, 2], "next": "2"}, "/v2/contacts?after=2": {"data": [3], "syncToken": "s1"},
+             "/v2/contacts?since=s1": {"data": [4], "syncToken": "s2"}}
+    api.handle(lambda request: answer(json=pages[request.target]))
+    reader = Reader("docs/syncing.md", postern, api)
+    assert reader.type("Read it") == "1\n2\n3\n"
+
+    section = "Read a long list in the background"
+    first = Run(postern, json.loads(reader.type(section, 0))["id"])
+    assert reader.type(section, 1, RUN_ID=first.id) == "1\n2\n3\n"
+
+    second = Run(postern, json.loads(reader.type("Read only the changes", KEPT=first.end()["kept"]))["id"])
+    assert (second.items().rows(), second.end()["kept"]) == ([4], "s2")
+    assert reader.has_typed_everything()
 
 
 def send_event(postern, key):
@@ -66,9 +131,9 @@ def register_and_rotate(reader, api):
     assert [run["waitingFor"] for run in list_runs(reader.postern)] == [None, "order"]
     gate.open()
     api.wait_for(3)
-    for step in 0, 1:
-        reader.type("Rotate the secret", step)
-        assert send_event(reader.postern, f"evt-{3 + step}").outcome() == ("done", 200)
+    for key, lines in ("evt-3", [0, 1]), ("evt-4", [2]):
+        reader.type("Rotate the secret", *lines)
+        assert send_event(reader.postern, key).outcome() == ("done", 200)
     return api.requests[1:]
 
 
@@ -80,14 +145,14 @@ def test_webhooks_to_your_customers(api, postern):
 
     api.script(answer(410, "we have moved"))
     assert send_event(postern, "evt-5").outcome() == ("failed", "unexpected_status")
-    suspended = eventually(lambda: json.loads(reader.type("When a URL is gone"))["tenants"])
+    suspended = eventually(lambda: json.loads(reader.type("When a URL is gone", 0))["tenants"])
     assert [tenant["id"] for tenant in suspended] == ["acme"]
     waiting = send_event(postern, "evt-6")
     waiting.wait_for("queued", waitingFor="tenant")
     reader.type("When a URL is gone", 1)
     assert waiting.outcome() == ("done", 200)
 
-    failed, = json.loads(reader.type("See and replay failures"))["runs"]
+    failed, = json.loads(reader.type("See and replay failures", 0))["runs"]
     assert "we have moved" in reader.type("See and replay failures", 1, RUN_ID=failed["id"])
     assert json.loads(reader.type("See and replay failures", 2))["replayed"] == 1
     assert Run(postern, failed["id"]).outcome() == ("done", 200)
@@ -128,22 +193,22 @@ def test_your_customers_accounts(api, make_issuer, postern):
     reader = Reader("docs/accounts.md", postern, api, issuer=issuer)
 
     reader.type("Connect a customer", TOKEN="shop-token", REFRESH_TOKEN="first-consent")
-    reader.type("Call for a customer")
+    reader.type("Call for a customer", 0, 1)
     assert [(request.target, request.headers["Authorization"]) for request in api.requests] == [
         ("/api/orders", "Bearer shop-token"), ("/v2/contacts/1", "Bearer token-1")]
-    assert reader.type("Read all of a customer's rows") == "1\n2\n3\n"
+    assert reader.type("Call for a customer", 2) == "1\n2\n3\n"
 
     issuer.revoke()
     issuer.script(answer(400, json={"error": "invalid_grant"}))
     assert postern.get("/crm@acme/contacts/1").fault
-    suspended = eventually(lambda: json.loads(reader.type("Reconnect a customer"))["tenants"])
+    suspended = eventually(lambda: json.loads(reader.type("Reconnect a customer", 0))["tenants"])
     assert [tenant["id"] for tenant in suspended] == ["acme"]
     assert postern.get("/crm@acme/contacts/1").fault == "tenant_suspended"
-    walk = Run(postern, json.loads(reader.type("Read all of a customer's rows", 1))["id"])
+    walk = submit(postern, "GET", "/_fn/allContacts@acme")
     walk.wait_for("queued", waitingFor="tenant")
     reader.type("Reconnect a customer", 1, REFRESH_TOKEN="second-consent")
     assert walk.outcome() == ("done", 200)
-    assert reader.type("Read all of a customer's rows", 2, RUN_ID=walk.id) == "1\n2\n3\n"
+    assert walk.items().rows() == [1, 2, 3]
     assert [request.form["refresh_token"] for request in issuer.requests] == [
         "first-consent", "rotated", "second-consent"]
 
