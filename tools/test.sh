@@ -11,6 +11,7 @@ if [[ ${1:-} == --all ]]; then
     need_packages all
     need_node_modules
     conda_tools seaweedfs seaweedfs || say "seaweedfs cannot be had, so the tests against S3 will fail"
+    conda_tools otel-tui otel-tui || say "otel-tui cannot be had, so the test against a real collector will fail"
 fi
 
 build check

@@ -21,3 +21,5 @@ enum repeat_reason {
 enum {
     REPEAT_REASON_COUNT = REPEAT_FALLBACK + 1
 };
+
+const char *repeat_reason_name(enum repeat_reason reason);

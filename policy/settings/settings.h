@@ -405,6 +405,16 @@ struct log_settings {
     bool calls;
 };
 
+/* They are off when `url.host` is empty. */
+struct traces_settings {
+    struct url url;
+    struct headers headers;
+    double sample;
+    struct slice service_name;
+    struct tls_settings tls;
+    bool allow_plaintext;
+};
+
 struct store_key {
     char bytes[32];
 };
@@ -427,6 +437,7 @@ struct settings {
     struct runs_settings runs;
     struct shutdown_settings shutdown;
     struct log_settings log;
+    struct traces_settings traces;
     bool has_on_end; /* in some policy */
 
     /* Each of these is sorted by name. */

@@ -10,6 +10,8 @@
     ROW(ORIGIN, "origin")                           \
     ROW(PREFER, "prefer")                           \
     ROW(SEC_FETCH_SITE, "sec-fetch-site")           \
+    ROW(TRACEPARENT, "traceparent")                 \
+    ROW(TRACESTATE, "tracestate")                   \
     /* From here on, Postern sets them in an ask */ \
     ROW(HOST, "host")                               \
     ROW(CONTENT_LENGTH, "content-length")           \

@@ -55,19 +55,28 @@ static bool needs_no_escape(struct slice text)
     return true;
 }
 
-static void append_quoted(struct buffer *out, struct slice text)
+static void append_with_escapes(struct buffer *out, struct slice text)
 {
-    if (needs_no_escape(text)) {
-        buffer_append(out, SLICE("\""));
-        buffer_append(out, text);
-        buffer_append(out, SLICE("\""));
-        return;
-    }
     SCOPED(buffer_release) struct buffer clean = {0};
     cJSON string = {.type = cJSON_String, .valuestring = (char *)clean_text(&clean, text)};
     char *printed = memory_checked(cJSON_PrintUnformatted(&string));
-    buffer_append(out, slice_of(printed));
+    buffer_append(out, (struct slice){printed + 1, strlen(printed) - 2});
     cJSON_free(printed);
+}
+
+void json_append_escaped(struct buffer *out, struct slice text)
+{
+    if (needs_no_escape(text))
+        buffer_append(out, text);
+    else
+        append_with_escapes(out, text);
+}
+
+static void append_quoted(struct buffer *out, struct slice text)
+{
+    buffer_append(out, SLICE("\""));
+    json_append_escaped(out, text);
+    buffer_append(out, SLICE("\""));
 }
 
 struct slice json_quote(struct slice text, struct arena *arena)

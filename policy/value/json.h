@@ -33,5 +33,8 @@ void json_write_time(struct buffer *out, const char *name, wall_ms time);
 /* `json` is a value, or the bracket that opens one. Without a `name` it is an array's element. */
 void json_write_raw(struct buffer *out, const char *name, struct slice json);
 
+/* The inside of a string, for one that is written in pieces. */
+void json_append_escaped(struct buffer *out, struct slice text);
+
 /* Appends `json` on one line, and a line feed. */
 void json_append_line(struct buffer *out, const cJSON *json);

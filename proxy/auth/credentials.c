@@ -139,6 +139,8 @@ static void warn(const struct credentials *credentials, const char *event, struc
     cJSON *fields = cJSON_CreateObject();
     log_add_connection(fields, credentials->settings->part.name);
     json_add_text(fields, "message", message);
+    if (credentials->fetch.issuer.cause.text[0])
+        json_add_text(fields, "traceId", traceparent_trace_id(&credentials->fetch.issuer.cause));
     log_event(LOG_LEVEL_WARNING, event, fields);
 }
 
@@ -189,13 +191,14 @@ static void on_held_back(struct deferred *deferred)
                                                         .detail = held.problem});
 }
 
-void credentials_fetch(struct credentials *credentials, const struct policy *policy,
+void credentials_fetch(struct credentials *credentials, const struct policy *policy, struct traceparent cause,
                        struct credentials_waiter *waiter)
 {
     assert(auth_fetches_token(&credentials->settings->auth));
     if (!join_round(credentials, waiter))
         return;
     struct issuer *issuer = &credentials->fetch.issuer;
+    issuer->cause = cause;
     if (!issuer->key && issuer->auth->private_key.value.revealed.length)
         issuer->key = signing_key_get(issuer->auth->private_key.value);
     if (brakes_request_wait(&credentials->brakes, loop_now()))
@@ -272,6 +275,7 @@ static void keep_settings(struct credentials *credentials, const struct connecti
     if (credentials->settings)
         part_free(&credentials->settings->part);
     credentials->settings = settings;
+    credentials->fetch.issuer.connection = settings;
     credentials->fetch.issuer.auth = &settings->auth;
 }
 

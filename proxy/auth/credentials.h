@@ -6,6 +6,7 @@
 
 #include "policy/delivery/outcome.h"
 #include "policy/settings/settings.h"
+#include "policy/trace/traceparent.h"
 #include "policy/value/uuid.h"
 
 struct credentials;
@@ -59,8 +60,9 @@ struct credentials_waiter {
 };
 
 /* Fetches a token, or joins the request that is under way. The timeouts follow from `policy`. During a wait
- * that the issuer named, it fails with what is left of that. */
-void credentials_fetch(struct credentials *credentials, const struct policy *policy,
+ * that the issuer named, it fails with what is left of that. A request belongs to the trace of the call that
+ * is its `cause`. */
+void credentials_fetch(struct credentials *credentials, const struct policy *policy, struct traceparent cause,
                        struct credentials_waiter *waiter);
 
 enum rejection {

@@ -8,6 +8,7 @@
 #include "proxy/ask/ask.h"
 #include "proxy/auth/reread.h"
 #include "proxy/auth/token_source.h"
+#include "proxy/observe/tracing.h"
 
 #define ISSUER_HEAD_BYTES (64 * KIB)
 
@@ -18,18 +19,35 @@ struct token_request {
     struct token_inputs inputs;
     struct secrets known;
     struct body *body;
-    bool is_reading; /* the identity token's file, which cannot be cancelled */
-    struct ask *ask; /* NULL once it has settled */
+    bool is_reading;   /* the identity token's file, which cannot be cancelled */
+    struct ask *ask;   /* NULL once it has settled */
+    struct span *span; /* of that ask, if it is traced */
     struct token_result result;
 
     const struct token_request_events *events; /* NULL if it was freed while reading */
     void *owner;
 };
 
+static void end_span(const struct token_request *request)
+{
+    const struct ask *ask = request->ask;
+    trace_ask_end(request->span, &(struct traced_ask){
+                                     .connection = request->issuer.connection,
+                                     .method = ask->request.method,
+                                     .url = &request->issuer.auth->token_url,
+                                     .is_for_token = true,
+                                     .status = ask->answer.status,
+                                     .outcome = &ask->outcome,
+                                     .detail = request->result.reply.problem,
+                                 });
+}
+
 static void drop_ask(struct token_request *request)
 {
     if (!request->ask)
         return;
+    if (request->span)
+        end_span(request);
     buffer_release_secret(&request->ask->body);
     ask_free(request->ask);
     request->ask = NULL;
@@ -100,6 +118,7 @@ static void send_request(struct token_request *request, struct secret identity_t
     }
     add_unless_given(&message.headers, arena, SLICE("Accept-Encoding"), SLICE("identity"));
     add_unless_given(&message.headers, arena, SLICE("User-Agent"), SLICE("postern/" POSTERN_VERSION));
+    request->span = trace_ask(&request->issuer.cause, &message.headers, arena);
     request->known = message.known;
     struct buffer bytes = {0};
     buffer_append(&bytes, message.body.revealed);

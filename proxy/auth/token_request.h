@@ -3,13 +3,16 @@
 
 #include "certs/signing_key.h"
 #include "policy/token/reply.h"
+#include "policy/trace/traceparent.h"
 #include "proxy/http/client/upstream.h"
 
 /* Where tokens come from. It outlives its requests. */
 struct issuer {
-    const struct auth_settings *auth;
+    const struct connection_settings *connection;
+    const struct auth_settings *auth; /* that connection's */
     struct origin *origin;
-    struct signing_key *key; /* NULL if the settings have none */
+    struct signing_key *key;  /* NULL if the settings have none */
+    struct traceparent cause; /* of the call that set off the latest request; zeroed before the first */
 };
 
 struct token_timeouts {

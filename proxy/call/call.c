@@ -18,6 +18,7 @@
 #include "proxy/call/passage.h"
 #include "proxy/call/tenant.h"
 #include "proxy/io/random.h"
+#include "proxy/observe/tracing.h"
 
 /* An answer of a declared length up to this is held until it is whole, so that a cut one can be repeated. */
 #define HELD_ANSWER_BYTES (64 * KIB)
@@ -114,7 +115,9 @@ struct call {
 
     /* Asks, and what came of them. */
     struct ask *ask;        /* under way, or the last one */
+    struct span *ask_span;  /* while that one is out, if the call is traced */
     struct ask *answered;   /* the latest earlier one that got a small answer, whole, if it keeps answers */
+    int earlier_attempts;   /* than the one of that span */
     bool head_is_enough;    /* of the last ask: see needs_only_head() */
     bool owes_excerpt;      /* likewise: it has an answer, of which `excerpts` has not heard */
     enum fault_code unread; /* likewise: see struct treatment */
@@ -168,6 +171,17 @@ static bool is_page(const struct call *call)
 static size_t hold_bytes(const struct call *call)
 {
     return call->manner->collects ? (size_t)limits_of(call)->stored_bytes : HELD_ANSWER_BYTES;
+}
+
+/* A direct call's is that of its request. */
+static bool has_own_span(const struct call *call)
+{
+    return call->observed.span && call->observed.span != call->observed.trace.span;
+}
+
+static void note_wait(const struct call *call, enum run_wait reason, span_ms wait_ms)
+{
+    trace_wait(call->observed.span, run_wait_name(reason), wait_ms);
 }
 
 /* ---- Letting go ---- */
@@ -227,8 +241,28 @@ static void give_excerpt(struct call *call)
         keeper->keep(keeper->owner, call->attempts.history.progress.attempts, text);
 }
 
+/* Once the call has done with the ask's answer, so that the span covers a body and shows its cut. */
+static void end_ask_span(struct call *call)
+{
+    if (!call->ask_span)
+        return;
+    const struct ask *ask = call->ask;
+    trace_ask_end(call->ask_span, &(struct traced_ask){
+                                      .connection = call->connection->settings,
+                                      .method = ask->request.method,
+                                      .url = &call->connection->settings->base_url,
+                                      .target = call->request.route->target,
+                                      .earlier = call->earlier_attempts,
+                                      .status = ask->answer.status,
+                                      .outcome = &ask->outcome,
+                                      .detail = ask->detail,
+                                  });
+    call->ask_span = NULL;
+}
+
 static void drop_ask(struct call *call)
 {
+    end_ask_span(call);
     give_excerpt(call);
     signing_cancel(&call->signing);
     struct ask *ask = call->ask;
@@ -253,8 +287,9 @@ static enum step end_in_fault(struct call *call, struct fault fault)
     return STEP_END;
 }
 
-static enum step hold(struct call *call, span_ms wait_ms)
+static enum step hold(struct call *call, enum run_wait reason, span_ms wait_ms)
 {
+    call->result.parked_for = reason;
     call->result.ending = CALL_HELD;
     call->result.wait_ms = wait_ms;
     return STEP_END;
@@ -270,12 +305,24 @@ static enum step fall_back_or(struct call *call, enum step otherwise, enum fault
     return STEP_FALL_BACK;
 }
 
+static enum run_wait wait_in_place_of(const struct call *call, enum fault_code refusal)
+{
+    if (refusal == FAULT_WAIT_TOO_LONG)
+        return connection_queue_wait(call->connection);
+    if (refusal == FAULT_CIRCUIT_OPEN)
+        return WAIT_FOR_CIRCUIT;
+    if (refusal == FAULT_WINDOW_FULL)
+        return WAIT_FOR_WINDOW;
+    return refusal == FAULT_TOKEN_FAILED ? WAIT_FOR_TOKEN : WAIT_NONE;
+}
+
 /* Ends in a fault of Postern's own, unless the call can wait in the store. */
 static enum step refuse(struct call *call, enum fault_code code, span_ms retry_in_ms, struct slice detail)
 {
     struct fault fault = {.code = code, .detail = detail, .retry_in_ms = GREATER(retry_in_ms, 1)};
-    return fall_back_or(
-        call, call->manner->waits_in_store ? hold(call, retry_in_ms) : end_in_fault(call, fault), code);
+    enum step otherwise = call->manner->waits_in_store ? hold(call, wait_in_place_of(call, code), retry_in_ms)
+                                                       : end_in_fault(call, fault);
+    return fall_back_or(call, otherwise, code);
 }
 
 /* Whether it still holds what it last met, and has a caller who would rather have that than a refusal. */
@@ -326,7 +373,8 @@ static void stand_down_waiting(struct connection_state *state)
 
 static void tell_circuit(struct call *call, enum circuit_result result)
 {
-    if (passage_end(&call->passage, call->connection, result, &call->attempts.last, call->attempts.detail))
+    if (passage_end(&call->passage, call->connection, result, &call->attempts.last, call->attempts.detail,
+                    &call->observed))
         stand_down_waiting(call->connection->state);
 }
 
@@ -357,13 +405,15 @@ static enum step step_admit(struct call *call)
         return refuse_for_circuit(call);
     span_ms pause = run ? limiter_paused_for(connection->state->limiter) : 0;
     if (pause)
-        return fall_back_or(call, hold(call, pause), FAULT_WAIT_TOO_LONG);
+        return fall_back_or(call, hold(call, WAIT_FOR_PAUSE, pause), FAULT_WAIT_TOO_LONG);
     if (run && !trial_admits(connection, call))
-        return hold(call, SECOND_MS);
+        return hold(call, WAIT_FOR_TENANT, SECOND_MS);
     if (!call->attempts.history.progress.counted) {
         struct slice refusal = {0};
         call->admission.waiter.decided = on_window_decided;
         span_ms wait = admission_ask(&call->admission, connection, run, &refusal, &call->arena);
+        if (wait == WINDOW_UNDECIDED)
+            note_wait(call, WAIT_FOR_WINDOW, 0);
         if (wait)
             return wait == WINDOW_UNDECIDED ? STEP_WAIT : refuse(call, FAULT_WINDOW_FULL, wait, refusal);
         call->attempts.history.progress.counted = true;
@@ -536,7 +586,7 @@ static void on_token(struct credentials_waiter *waiter, const struct credentials
 static enum step follow_tenant(struct call *call)
 {
     if (call->manner->follows_reloads)
-        return hold(call, 0);
+        return hold(call, WAIT_NONE, 0);
     struct fault fault = call_follow_tenant(&call->request, &call->result.api_target, &call->arena);
     if (fault.code)
         return end_in_fault(call, fault);
@@ -556,7 +606,8 @@ static enum step step_authorize(struct call *call)
         return STEP_STAND_DOWN;
     begin_attempt(call);
     call->waiter.done = on_token;
-    credentials_fetch(credentials, call->policy, &call->waiter);
+    note_wait(call, WAIT_FOR_TOKEN, 0);
+    credentials_fetch(credentials, call->policy, observed_traceparent(&call->observed), &call->waiter);
     return STEP_WAIT;
 }
 
@@ -585,13 +636,15 @@ static enum step step_queue(struct call *call)
      */
     if (call->manner->waits_in_store && !is_away(call) && !call->attempts.last.status &&
         !call->attempts.last.fault && !limiter_room(call->connection->state->limiter))
-        return hold(call, 0);
+        return hold(call, WAIT_FOR_MAX_CONNECTIONS, 0);
     call->ticket.direct = !call->manner->waits_in_store;
     call->ticket.patience_ms = call->policy->retry.max_ms;
     call->ticket.decided = on_limiter;
     enum limiter_entry entry = limiter_enter(call->connection->state->limiter, &call->ticket);
-    if (entry == LIMITER_QUEUED)
+    if (entry == LIMITER_QUEUED) {
+        note_wait(call, connection_queue_wait(call->connection), 0);
         return wait_to_send(call);
+    }
     call->placed = entry == LIMITER_PASSED;
     return call->placed ? STEP_PREPARE : refuse_to_queue(call);
 }
@@ -647,7 +700,7 @@ static bool key_is_forgotten(const struct call *call)
 static enum step go_on_without_key(struct call *call)
 {
     if (call->manner->waits_in_store)
-        return hold(call, 0);
+        return hold(call, WAIT_NONE, 0);
     call->safe = false;
     if (!attempts_leave_doubt(&call->attempts))
         return STEP_PREPARE;
@@ -667,7 +720,7 @@ static enum step step_prepare(struct call *call)
         return STEP_STAND_DOWN;
     /* Each ask of a run uses the settings of its moment, so a run starts over under new ones. */
     if (call->manner->follows_reloads && pin_is_outdated(&call->request.pin, call->request.route))
-        return hold(call, 0);
+        return hold(call, WAIT_NONE, 0);
     if (is_late_repeat(call))
         return end_at_deadline(call);
     if (key_is_forgotten(call))
@@ -678,6 +731,9 @@ static enum step step_prepare(struct call *call)
     ask->request = describe_ask(call, &ask->arena);
     if (call->policy->treat.read_bodies)
         treat_narrow_encodings(&ask->request.headers);
+    /* Its own is added after signing, so that a tracing proxy on the way may replace it. */
+    if (call->observed.span)
+        headers_remove(&ask->request.headers, SLICE("traceparent"));
     call->signing.done = on_signed;
     bool ready = !call->connection->signer || signer_begin(call->connection->signer, call->request.key,
                                                            &ask->request, &ask->arena, &call->signing);
@@ -723,6 +779,10 @@ static enum step step_ask(struct call *call)
     begin_attempt(call);
     if (!call->manner->has_caller && call->total_ms)
         timer_start(&call->deadline, call->total_ms, on_ask_overdue);
+    if (call->observed.span) {
+        call->ask_span = trace_ask(&call->observed.span->own, &call->ask->request.headers, &call->ask->arena);
+        call->earlier_attempts = call->attempts.history.progress.attempts;
+    }
     if (call->manner->collects)
         ask_collect(call->ask);
     ask_send(call->ask, call->policy->timeout_ms, hold_bytes(call));
@@ -829,9 +889,11 @@ static enum step step_treat(struct call *call)
 
 /* ---- Judging and repeating ---- */
 
-static enum step tell_repeating(struct call *call, enum repeat_reason reason)
+static enum step tell_repeating(struct call *call, enum repeat_reason reason, span_ms wait_ms)
 {
+    end_ask_span(call);
     observe_repeat(&call->observed, reason);
+    trace_wait(call->observed.span, repeat_reason_name(reason), wait_ms);
     if (call->ask && call->ask->ended)
         give_excerpt(call);
     if (call->events->repeating)
@@ -859,14 +921,14 @@ static enum step wait_to_repeat(struct call *call)
     if (wait_to_send(call) != STEP_WAIT)
         return STEP_STAND_DOWN;
     timer_start(&call->timer, call->verdict.wait_ms, on_backoff_over);
-    return tell_repeating(call, call->verdict.reason);
+    return tell_repeating(call, call->verdict.reason, call->verdict.wait_ms);
 }
 
 static enum step resend(struct call *call)
 {
     call->renewal = RENEWAL_USED;
     go_on(call, STEP_REPEAT);
-    return tell_repeating(call, REPEAT_UNAUTHORIZED);
+    return tell_repeating(call, REPEAT_UNAUTHORIZED, 0);
 }
 
 static void on_credentials_checked(struct credentials_waiter *waiter, const struct credentials_result *result)
@@ -1278,6 +1340,7 @@ static bool has_found_receiver_gone(const struct call *call)
 
 static void part_from_connection(struct call *call, enum circuit_result judged)
 {
+    end_ask_span(call);
     if (call->ask)
         ask_cancel(call->ask);
     stop_waiting(call);
@@ -1315,6 +1378,10 @@ static enum step step_end(struct call *call)
     result->fault.unsafe = !call->safe;
     if (result->ending == CALL_ANSWERED || result->ending == CALL_FAULTED)
         report_end(call);
+    else
+        note_wait(call, result->parked_for, result->wait_ms);
+    if (has_own_span(call))
+        span_stop(call->observed.span);
     call->events->ended(call->owner, result);
     return STEP_WAIT;
 }
@@ -1402,6 +1469,7 @@ static enum step step_fall_back(struct call *call)
         return call->otherwise;
     leave_connection(call);
     move_to(call, next);
+    trace_fallback(call->observed.span, call->observed.fallback);
     conduct_begin(&call->connection->state->conduct, loop_now());
     return STEP_ADMIT;
 }
@@ -1473,6 +1541,9 @@ struct observed call_observed(const struct call_request *request)
         .method = route->method,
         .target = route->target,
         .key = request->key,
+        .route = route,
+        .trace = request->trace,
+        .span = request->trace.span,
         .logged = request->pin.common->log.calls,
         .is_event = route->policy->profile == PROFILE_EVENT,
     };
@@ -1501,6 +1572,8 @@ struct call *call_start(const struct call_request *request, const struct call_ev
     call->request = *request;
     call->manner = &manners[request->kind];
     call->observed = call_observed(request);
+    if (request->kind == CALL_RUN || (request->kind == CALL_PAGE && request->trace.span))
+        call->observed.span = span_join(request->trace.parent, request->id);
     call->events = events;
     call->owner = owner;
     call->connection = pin_retain(request->pin).connection;
@@ -1554,6 +1627,8 @@ void call_free(struct call *call)
     timer_stop(&call->deadline);
     call->owes_excerpt &= !status_is_success(call->attempts.last.status);
     drop_ask(call);
+    if (has_own_span(call))
+        (call->manner->has_caller ? trace_page_end : trace_stint_end)(&call->observed, call->request.page);
     ask_free(call->answered);
     stop_waiting(call);
     tell_circuit(call, CIRCUIT_NEITHER);

@@ -46,6 +46,8 @@ struct call_request {
     struct slice doubted;        /* the connection that may have, even before a replay; see binding_of() */
     enum awaiting awaited;       /* of a run */
     const struct excerpt_keeper *excerpts; /* or NULL */
+    struct trace trace;
+    int64_t page; /* its number in a walk, from 1 */
 };
 
 enum call_ending {

@@ -37,10 +37,13 @@ static void note_cause(struct buffer *cause, const struct outcome *last, struct 
         buffer_format(cause, "the API answered %d.", last->status);
 }
 
-static void announce(const struct connection *connection, enum circuit_change change)
+static void announce(const struct connection *connection, enum circuit_change change,
+                     const struct observed *call)
 {
+    struct traceparent parent = observed_traceparent(call);
     cJSON *fields = cJSON_CreateObject();
     log_add_connection(fields, connection->settings->part.name);
+    json_add_text(fields, "traceId", traceparent_trace_id(&parent));
     if (change == CIRCUIT_RECOVERED) {
         log_event(LOG_LEVEL_INFO, "circuit_closed", fields);
         return;
@@ -51,7 +54,7 @@ static void announce(const struct connection *connection, enum circuit_change ch
 }
 
 bool passage_end(struct passage *passage, const struct connection *connection, enum circuit_result result,
-                 const struct outcome *last, struct slice detail)
+                 const struct outcome *last, struct slice detail, const struct observed *call)
 {
     if (!passage->owes_result)
         return false;
@@ -64,6 +67,6 @@ bool passage_end(struct passage *passage, const struct connection *connection, e
     else if (passage->pass.probe)
         registry_tell_connection_ready(connection);
     if (change != CIRCUIT_UNCHANGED)
-        announce(connection, change);
+        announce(connection, change, call);
     return change == CIRCUIT_OPENED;
 }

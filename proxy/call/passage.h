@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "proxy/observe/observer.h"
 #include "proxy/registry/registry.h"
 
 /* Zeroed until the call is let through. */
@@ -21,4 +22,4 @@ bool passage_is_open(const struct passage *passage, const struct connection *con
 /* Only the first result counts. Returns whether it opened the circuit, with `last` and `detail` as the cause.
  */
 bool passage_end(struct passage *passage, const struct connection *connection, enum circuit_result result,
-                 const struct outcome *last, struct slice detail);
+                 const struct outcome *last, struct slice detail, const struct observed *call);

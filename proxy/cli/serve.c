@@ -11,6 +11,7 @@
 #include "proxy/cli/source.h"
 #include "proxy/io/log.h"
 #include "proxy/observe/audit.h"
+#include "proxy/observe/exporter.h"
 #include "proxy/registry/registry.h"
 #include "proxy/routes/front.h"
 #include "proxy/runs/runs.h"
@@ -55,6 +56,7 @@ static void log_configuration(const char *event, const struct settings *settings
 
 static void on_reloaded(struct reload reload)
 {
+    exporter_configure(reload.settings);
     registry_reload(reload);
     log_configuration("reloaded", reload.settings);
 }
@@ -65,6 +67,7 @@ static bool start(struct config *config, struct settings *settings)
     SCOPED(buffer_release) struct buffer error = {0};
     keys_set(settings->store_keys);
     registry_open(settings);
+    exporter_configure(settings);
     signals_open(config);
     if (!front_open(&error) || !admin_open(&settings->admin, &error) || !runs_open(&error) ||
         !share_open(settings->store, registry_start_sharing, &error)) {
@@ -88,8 +91,9 @@ static void stop(struct config *config)
     runs_close();
     registry_close();
     share_close();
-    upstream_close();
     signals_close();
+    exporter_close();
+    upstream_close();
     loop_close();
 }
 

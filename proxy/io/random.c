@@ -25,6 +25,13 @@ double random_fraction(void)
     return bits / 0x1p32;
 }
 
+uint64_t random_bits(void)
+{
+    uint64_t bits;
+    memcpy(&bits, draw(sizeof bits), sizeof bits);
+    return bits;
+}
+
 struct uuid random_key(void)
 {
     return uuid_from_random(draw(UUID_BYTES));

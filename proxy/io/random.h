@@ -5,6 +5,7 @@
 
 /* From 0 up to, but not including, 1. */
 double random_fraction(void);
+uint64_t random_bits(void);
 /* For an idempotency key. */
 struct uuid random_key(void);
 /* For a call or a run: later ones sort later. */

@@ -55,6 +55,7 @@ static void write_call(struct buffer *out, const struct audit_record *record)
         json_write_text(out, "detail", record->detail);
     json_write_integer(out, "durationMs", record->duration_ms);
     json_write_text(out, "id", record->id);
+    json_write_text(out, "traceId", record->trace_id);
 }
 
 static void write_record(struct buffer *out, const struct audit_record *record)

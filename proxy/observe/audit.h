@@ -6,6 +6,7 @@
 
 struct audit_record {
     struct slice id;
+    struct slice trace_id;
     struct audit_subject subject;
     struct slice fallback; /* the connection where it ended, if not the subject's */
     struct slice method;

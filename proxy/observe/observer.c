@@ -3,12 +3,40 @@
 #include "policy/delivery/circuit.h"
 #include "policy/routing/query.h"
 #include "proxy/observe/audit.h"
+#include "proxy/observe/tracing.h"
+
+struct traceparent observed_traceparent(const struct observed *call)
+{
+    return call->span ? call->span->own : traceparent_or_start(call->trace.parent, call->id);
+}
+
+/* A page that fails takes its walk with it. */
+static void fail_spans(const struct observed *call, const struct report *report)
+{
+    if (call->span)
+        span_fail(call->span, report->fault, report->detail);
+    if (call->trace.span)
+        span_fail(call->trace.span, report->fault, report->detail);
+}
+
+/* A run that fails outside any call has no span open, so it gets one that takes no time. */
+static void trace_fault(const struct observed *call, const struct report *report)
+{
+    struct observed failed = *call;
+    if (!call->span)
+        failed.span = span_join(call->trace.parent, call->id);
+    fail_spans(&failed, report);
+    if (failed.span != call->span)
+        trace_stint_end(&failed, 0);
+}
 
 static void record(const struct observed *call, const struct report *report,
                    void (*write)(const struct audit_record *record))
 {
+    struct traceparent parent = observed_traceparent(call);
     write(&(struct audit_record){
         .id = call->id,
+        .trace_id = traceparent_trace_id(&parent),
         .subject = call->subject,
         .fallback = call->fallback,
         .method = call->method,
@@ -46,6 +74,8 @@ void observe_end(const struct observed *call, const struct report *report)
         record(call, report, audit_log_call);
     if (report->delivered)
         return;
+    if (report->fault)
+        fail_spans(call, report);
     bool comes_in_floods = report->fault == FAULT_CIRCUIT_OPEN || report->fault == FAULT_WINDOW_FULL ||
                            report->fault == FAULT_UNKNOWN_TENANT || report->fault == FAULT_TENANT_SUSPENDED;
     record(call, report, comes_in_floods && !call->is_event ? audit_write_shared : audit_write);
@@ -53,6 +83,8 @@ void observe_end(const struct observed *call, const struct report *report)
 
 void observe_abandoned(const struct observed *call, bool while_asking)
 {
+    if (call->span)
+        call->span->is_abandoned = true;
     count_abandoned(call->counters, while_asking);
 }
 
@@ -69,6 +101,7 @@ void observe_given_up(const struct observed *call, bool safe, const struct repor
 void observe_page_fault(const struct observed *page, const struct report *report)
 {
     count_page_fault(page->counters, report->fault);
+    trace_fault(page, report);
     record(page, report, audit_write);
 }
 
@@ -76,6 +109,7 @@ void observe_run_fault(const struct observed *run, const struct report *report)
 {
     if (run->counters) /* its age, which may be days, says nothing of the API's latency */
         count_call(run->counters, 0, report->fault, 0);
+    trace_fault(run, report);
     record(run, report, audit_write);
 }
 

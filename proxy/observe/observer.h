@@ -1,9 +1,18 @@
-/* The one observer of calls. It is told what happens to each, and makes counters, the `log.calls` line and
- * audit records of that. For the loop's thread. It keeps nothing that it is given. */
+/* The one observer of calls. It is told what happens to each, and makes counters, the `log.calls` line,
+ * audit records and, through tracing.h, spans of that. For the loop's thread. It keeps nothing that it is
+ * given. */
 #pragma once
 
+#include "policy/routing/route.h"
 #include "proxy/observe/counters.h"
+#include "proxy/observe/span.h"
 #include "proxy/store/runs/audit_subject.h"
+
+/* Where a call stands in a trace. Both are borrowed. */
+struct trace {
+    struct slice parent; /* a traceparent, which may be malformed or empty: see traceparent_or_start() */
+    struct span *span;   /* the one that it names, if that is ours and still open */
+};
 
 /* Which call, page or run is meant. */
 struct observed {
@@ -14,8 +23,11 @@ struct observed {
     struct slice method;
     struct slice target; /* without `baseUrl`'s path */
     struct slice key;
-    bool logged;   /* `log.calls` */
-    bool is_event; /* its audit record is never shared with others */
+    const struct route *route; /* NULL for a run outside any call */
+    struct trace trace;
+    struct span *span; /* that of a page or a stint, and else the trace's; NULL unless it is recorded */
+    bool logged;       /* `log.calls` */
+    bool is_event;     /* its audit record is never shared with others */
 };
 
 /* How it ended. */
@@ -28,6 +40,9 @@ struct report {
     size_t ask_count;
     span_ms duration_ms;
 };
+
+/* Its trace, and the span there that its asks are under. */
+struct traceparent observed_traceparent(const struct observed *call);
 
 /* An ask's answer began, or it failed before one did. */
 void observe_ask(const struct observed *call, const struct outcome *outcome, span_ms duration_ms);

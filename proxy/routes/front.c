@@ -10,9 +10,11 @@
 #include "proxy/http/server/server.h"
 #include "proxy/io/descriptors.h"
 #include "proxy/io/random.h"
+#include "proxy/observe/tracing.h"
 #include "proxy/registry/pin.h"
 #include "proxy/routes/direct.h"
 #include "proxy/routes/refusal.h"
+#include "proxy/routes/request.h"
 #include "proxy/routes/runs/await.h"
 #include "proxy/routes/runs/route.h"
 #include "proxy/routes/tenants/call.h"
@@ -42,6 +44,9 @@ static void describe_call(struct caller *caller, bool *has_own_headers)
         caller->awaited = AWAITED_TO_END;
     caller->forwarded =
         forward_headers(&caller->headers, route, caller->run, has_own_headers, &caller->arena);
+    struct trace trace = trace_request(&caller->headers, &caller->forwarded, uuid_slice(&caller->id));
+    caller->traceparent = trace.parent;
+    caller->span = trace.span;
     caller->key = forward_callers_key(&caller->headers, route->policy);
     caller->key_is_callers = caller->key.length > 0;
     if (!caller->key_is_callers) {
@@ -220,6 +225,10 @@ static void handle(struct caller *caller)
 
 static void finished(struct caller *caller)
 {
+    if (caller->span) {
+        const struct observed request = observed_caller(caller);
+        trace_request_end(&request, (struct reply){caller->status, caller->fault, caller->is_cut});
+    }
     if (caller->counted) {
         portion_give_back(&direct_calls, &caller->pin->connection->state->direct_calls, 1);
         caller->pin->connection->state->awaiting_callers -= caller->awaited != AWAITED_NOT;

@@ -1,23 +1,7 @@
 #include "proxy/routes/refusal.h"
 
 #include "proxy/io/random.h"
-#include "proxy/observe/observer.h"
-#include "proxy/registry/pin.h"
-
-static void observe_refusal(const struct caller *caller, const struct fault *fault)
-{
-    const struct route *route = &caller->route;
-    const struct observed call = {
-        .counters = caller->pin->connection->state->counters,
-        .id = uuid_slice(&caller->id),
-        .subject = {route->connection->name, route->tenant, route->connection->tenant.number},
-        .method = route->method.length ? route->method : caller->method,
-        .target = route->target,
-        .key = caller->key,
-        .logged = caller->pin->common->log.calls,
-    };
-    observe_end(&call, &(struct report){.fault = fault->code, .detail = fault->detail});
-}
+#include "proxy/routes/request.h"
 
 void front_refuse(struct caller *caller, const struct fault *fault)
 {
@@ -27,7 +11,8 @@ void front_refuse(struct caller *caller, const struct fault *fault)
     if (caller->route.connection) {
         named.connection = caller->route.connection->name;
         named.tenant = caller->route.tenant;
-        observe_refusal(caller, fault);
+        const struct observed call = observed_caller(caller);
+        observe_end(&call, &(struct report){.fault = fault->code, .detail = fault->detail});
     } else {
         observe_stray(fault->code);
     }

@@ -15,6 +15,7 @@ static struct observed observed_run(const struct stored_run *run)
         .method = run->method,
         .target = run->target,
         .key = run->key,
+        .trace = {run->traceparent},
     };
 }
 

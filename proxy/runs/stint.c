@@ -546,13 +546,14 @@ static void start(struct stint *stint)
         return;
     }
     stint->excerpts = (struct excerpt_keeper){keep_excerpt, stint, ASK_EXCERPT_BYTES};
+    struct headers headers = unpack_headers(run->headers, &stint->arena);
     const struct call_request request = {
         .kind = CALL_RUN,
         .pin = stint->pin,
         .route = &stint->route,
         .id = run->id,
         .key = run->key,
-        .headers = unpack_headers(run->headers, &stint->arena),
+        .headers = headers,
         .body = stint->body,
         .declares_length = run->body_length >= 0,
         .history = stint->history,
@@ -561,6 +562,8 @@ static void start(struct stint *stint)
         .doubted = run_doubted(run),
         .awaited = run->awaited,
         .excerpts = &stint->excerpts,
+        /* Format 1 kept it only among the headers. */
+        .trace = {run->traceparent.length ? run->traceparent : traceparent_find(&headers)},
     };
     /* A walk that has begun stays one, or a reload could end it as `done` with only some of its rows. */
     if (stint->route.function && (stint->route.function->paginate.type != PAGING_NONE || run->pages)) {

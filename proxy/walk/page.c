@@ -347,6 +347,7 @@ static void call_api(struct page *page)
 static void start_call(struct page *page)
 {
     page->request.api_target = pager_api_target(page->request.route, &page->position, &page->arena);
+    page->request.page = page->position.pages + 1;
     call_api(page);
 }
 

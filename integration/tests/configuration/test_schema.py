@@ -33,6 +33,7 @@ def everything(authority):
         "$schema": "postern.schema.json", "listen": ["127.0.0.1:1", "unix:p.sock"], "admin": "[::1]:2",
         "clientToken": "t", "storeKey": ["q83vEjRWeJCrze8SNFZ4kAECAwQFBgcICQoLDA0ODxA="], "store": "data",
         "log": {"calls": True}, "shutdown": {"quietMs": 1, "graceMs": 1},
+        "traces": {"url": "https://otel.example.com", "sample": 0.5, "serviceName": "billing"},
         "environments": {"live": {"window": {"limit": 1, "ms": 1}}},
         "limits": {"headBytes": 4096, "bodyBytes": 1, "storedBytes": 1, "spoolBytes": 1, "memoryBytes": 1 << 20,
                    "calls": 1},

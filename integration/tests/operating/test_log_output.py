@@ -93,7 +93,8 @@ def test_calls_are_logged_only_when_asked_for(api, postern):
     line = postern.log.wait_for("call")
     assert line.pop("at").endswith("Z") and line.pop("durationMs") >= 0
     assert line == {"level": "info", "event": "call", "connection": "api", "method": "PUT", "path": "/loud",
-                    "outcome": 201, "attempts": 2, "id": reply.headers["Postern-Id"]}
+                    "outcome": 201, "attempts": 2, "id": reply.headers["Postern-Id"],
+                    "traceId": reply.headers["Postern-Id"].replace("-", "")}
 
 
 def test_a_callers_text_cannot_forge_a_field(api, postern):

@@ -17,6 +17,7 @@ extern const struct kind kind_boolean;        /* bool */
 extern const struct kind kind_async;          /* enum async_mode */
 extern const struct kind kind_number;         /* int64_t */
 extern const struct kind kind_number_or_null; /* int64_t; null is INT64_MAX */
+extern const struct kind kind_fraction;       /* double */
 extern const struct kind kind_choice;         /* an enum */
 extern const struct kind kind_spans;          /* struct spans */
 extern const struct kind kind_statuses;       /* struct statuses */

@@ -62,6 +62,26 @@ static bool read_number_or_null(struct reader *reader, const struct node *node, 
 
 const struct kind kind_number_or_null = {.read = read_number_or_null, .is_scalar = true};
 
+/* What a variable or a file holds is still text, unless it is a whole number. */
+static bool read_fraction(struct reader *reader, const struct node *node, const struct setting *setting,
+                          void *field)
+{
+    struct node written = node_member(node->parent, node->key);
+    bool is_text = cJSON_IsString(node->json) && reference_is_outside(&written);
+    SCOPED(json_release)
+    cJSON *parsed = is_text ? cJSON_ParseWithOpts(node->json->valuestring, NULL, true) : NULL;
+    const cJSON *number = cJSON_IsNumber(parsed) ? parsed : cJSON_IsRaw(node->json) ? node->json : NULL;
+    if (!number || number->valuedouble < 0 || number->valuedouble > 1)
+        return setting_refuse(reader, node, setting);
+    *(double *)field = number->valuedouble;
+    return true;
+}
+
+const struct kind kind_fraction = {.read = read_fraction,
+                                   .allowed = "a number from 0 to 1",
+                                   .schema = "{'type':'number','minimum':0,'maximum':1}",
+                                   .is_scalar = true};
+
 static bool parse_choice(struct reader *reader, const struct node *node, const struct setting *setting,
                          struct credential text, void *field)
 {

@@ -115,10 +115,10 @@ static const struct setting tls_settings[] = {
     {"cert", &kind_certificates, FIELD(cert), "The client certificate, and then its chain."},
     {"key", &kind_tls_key, FIELD(key), "The unencrypted private key of `cert`."},
     {"serverName", &kind_host_name, FIELD(server_name),
-     "The name to ask for and verify, in place of `baseUrl`'s."},
+     "The name to ask for and verify, in place of the URL's."},
     {0},
 };
-static const struct section tls_section = {"tls", tls_settings, .finish = finish_tls};
+const struct section tls_section = {"tls", tls_settings, .finish = finish_tls};
 #undef STRUCT
 
 #define STRUCT struct circuit_settings

@@ -255,9 +255,9 @@ static bool is_plaintext(const struct connection_settings *connection, const str
            (!host_is_loopback(url->host) || (proxy.length && !host_is_loopback(proxy)));
 }
 
-#define PLAINTEXT_PROBLEM                                                            \
-    "would carry credentials unencrypted beyond this machine; use https://, or set " \
-    "\"allowPlaintext\": true on the connection"
+#define UNENCRYPTED \
+    "would carry credentials unencrypted beyond this machine; use https://, or set \"allowPlaintext\": true"
+#define PLAINTEXT_PROBLEM UNENCRYPTED " on the connection"
 
 static void check_plaintext(struct reader *reader, const struct node *node,
                             const struct connection_settings *connection)
@@ -296,6 +296,25 @@ static struct headers check_credentials(struct reader *reader, const struct node
             reader_fail(reader, &member, "is a credential, so baseUrl " PLAINTEXT_PROBLEM);
     }
     return credentials;
+}
+
+void finish_traces(struct reader *reader, const struct node *node, void *target)
+{
+    const struct traces_settings *traces = target;
+    const struct url *url = &traces->url;
+    bool is_exposed =
+        !traces->allow_plaintext && url->host.length && !url->secure && !host_is_loopback(url->host);
+    struct node headers = node_member(node, "headers");
+    if (!cJSON_IsObject(headers.json))
+        return;
+    NODE_FOREACH (header, &headers) {
+        struct slice name = slice_of(header.key);
+        if (slice_equals_caseless(name, SLICE("Content-Type")) ||
+            header_kind_of(name) == HEADER_CONTENT_ENCODING)
+            reader_fail(reader, &header, "cannot be set: spans are sent as JSON, uncompressed");
+        else if (is_exposed && (pair_is_credential(&header) || header_kind_of(name) == HEADER_AUTHORIZATION))
+            reader_fail(reader, &header, "is a credential, so url " UNENCRYPTED " in \"traces\"");
+    }
 }
 
 #define SIGN_NEEDS_KEY "a signature's id is the idempotency key"

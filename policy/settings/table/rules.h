@@ -15,6 +15,7 @@ void finish_connection(struct reader *reader, const struct node *node, void *tar
 void finish_function(struct reader *reader, const struct node *node, void *target);
 void finish_auth(struct reader *reader, const struct node *node, void *target);
 void finish_tls(struct reader *reader, const struct node *node, void *target);
+void finish_traces(struct reader *reader, const struct node *node, void *target);
 void finish_paginate(struct reader *reader, const struct node *node, void *target);
 
 /* Lists an error about the object's member `key`, which need not be written. */

@@ -62,7 +62,7 @@ struct section {
     for (const struct setting *setting_ = (section)->settings; (setting_)->key; (setting_)++)
 
 extern const struct section top_section, policy_section, environment_section, connection_section,
-    function_section;
+    function_section, tls_section;
 
 /* Whether its keys are names, and its section is that of each value. */
 bool setting_is_map(const struct setting *setting);

@@ -81,6 +81,22 @@ static const struct setting log_settings[] = {
 static const struct section log_section = {"log", log_settings};
 #undef STRUCT
 
+#define STRUCT struct traces_settings
+static const struct setting traces_settings[] = {
+    {"url", &kind_url, FIELD(url), "The collector's OTLP/HTTP endpoint. One with no path gets `/v1/traces`.",
+     REQUIRED},
+    {"headers", &kind_headers, FIELD(headers), "Added to every export."},
+    {"sample", &kind_fraction, FIELD(sample),
+     "The share of calls that is traced, of those that come with no valid `traceparent`.", DEFAULT(1)},
+    {"serviceName", &kind_line, FIELD(service_name), "The `service.name` of the spans.", DEFAULT("postern")},
+    {"tls", &kind_section, FIELD(tls), "Whom to trust, and who to be.", .section = &tls_section},
+    {"allowPlaintext", &kind_boolean, FIELD(allow_plaintext),
+     "Lets credentials in `headers` go over `http://` beyond this machine.", DEFAULT(false)},
+    {0},
+};
+static const struct section traces_section = {"traces", traces_settings, .finish = finish_traces};
+#undef STRUCT
+
 #define STRUCT struct settings
 static const struct setting top_settings[] = {
     {"$schema", &kind_ignored, NO_FIELD, "Tells an editor where the output of `postern schema` is."},
@@ -108,6 +124,8 @@ static const struct setting top_settings[] = {
      DEFAULT({})},
     {"log", &kind_section, FIELD(log), "What is logged beside events and failures.", .section = &log_section,
      DEFAULT({})},
+    {"traces", &kind_section, FIELD(traces), "Sends OpenTelemetry spans to a collector.",
+     .section = &traces_section},
     {0},
 };
 const struct section top_section = {"top", top_settings, .finish = finish_top};

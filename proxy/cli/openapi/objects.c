@@ -89,6 +89,7 @@ static const struct row {
     {"outcome", EITHER(OUTCOME, WORDS("'abandoned'"))},
     {"detail", TEXT, NULL, true},
     {"durationMs", NUMBER},
+    {"traceId", TEXT, "Records that 0.1 stored have none.", true},
     {"idempotencyKey", TEXT},
     {"asks", LIST(NAMED("Ask"))},
     {"count", NUMBER, "How many calls of one second share this record.", true},

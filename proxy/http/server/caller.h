@@ -44,10 +44,17 @@ struct caller {
     bool key_is_callers;
     struct headers forwarded; /* those of `headers` that go to the API, or are stored with a run */
     struct own_headers own;
+    struct slice traceparent; /* that a call's asks, pages or run go under */
+    struct span *span;        /* which that names, if the call is traced */
 
     /* If `id` is set when the response is made, these go out as Postern-Id and Postern-Attempts. */
     int attempts;
     bool relays; /* the response is an API's answer, so no Date is added */
+
+    /* What has been responded, for the handler to read when it is `finished`. */
+    int status;
+    enum fault_code fault;
+    bool is_cut;
 };
 
 struct caller_events {

@@ -650,6 +650,7 @@ static void begin_response(struct request *request, int status, const struct hea
         request->phase = ABANDONED;
     response->closes = request->phase == ABANDONED || !request->keeps_alive;
     timer_stop(&request->timer);
+    request->caller.status = status;
     response_begin(response, &request->caller, status, headers, length, expected);
     /* Such a body ends where the connection does. Until it is whole, even a crash must reset the connection.
      */
@@ -706,6 +707,7 @@ void caller_refuse(struct caller *caller, const struct fault *fault)
     struct buffer body = {0};
     caller->attempts = GREATER(caller->attempts, fault->attempts);
     caller->relays = false;
+    caller->fault = fault->code;
     caller_reply(caller, problem_write(fault, wall_now(), &headers, &body, &caller->arena), &headers, &body);
 }
 
@@ -770,7 +772,8 @@ void caller_stream_end(struct caller *caller)
 void caller_stream_abort(struct caller *caller)
 {
     struct request *request = request_of(caller);
-    if (request->response.state == RESPONSE_OPEN)
+    caller->is_cut = request->response.state == RESPONSE_OPEN;
+    if (caller->is_cut)
         request->response.state = RESPONSE_CUT;
     let_go(request);
 }

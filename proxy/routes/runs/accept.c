@@ -6,6 +6,7 @@
 #include "policy/runs/on_end.h"
 #include "policy/value/memory.h"
 #include "proxy/io/log.h"
+#include "proxy/observe/tracing.h"
 #include "proxy/routes/refusal.h"
 #include "proxy/routes/runs/await.h"
 #include "proxy/routes/runs/common.h"
@@ -69,10 +70,19 @@ static void refuse_over_limit(struct caller *caller, int64_t most_bytes)
                 most_bytes);
 }
 
+static void trace_waits(struct span *span, const struct stored_run *run)
+{
+    if (run->not_before)
+        trace_wait(span, run_wait_name(WAIT_FOR_NOT_BEFORE), run->not_before - store_now());
+    if (run->blocked)
+        trace_wait(span, run_wait_name(WAIT_FOR_ORDER), 0);
+}
+
 static void respond(struct caller *caller, const struct store_accept *accept)
 {
     switch (accept->acceptance) {
     case ACCEPT_NEW:
+        trace_waits(caller->span, &accept->run);
         confirm(caller, &accept->run, true);
         break;
     case ACCEPT_KNOWN:
@@ -120,6 +130,15 @@ static store_ms end_of(struct delay delay)
     return delay.until ? store_from_wall(delay.until) : 0;
 }
 
+/* Nothing of a caller's but a valid traceparent, since the column is not sealed. */
+static struct slice traceparent_to_keep(struct caller *caller)
+{
+    struct traceparent parent;
+    return traceparent_read(caller->traceparent, &parent)
+               ? arena_copy(&caller->arena, traceparent_slice(&parent))
+               : SLICE("");
+}
+
 static struct stored_run describe(struct caller *caller)
 {
     const struct route *route = &caller->route;
@@ -138,6 +157,7 @@ static struct stored_run describe(struct caller *caller)
         .due_at = not_before ? not_before : store_now(),
         .awaited = caller->awaited,
         .tethered = await_tethers(caller),
+        .traceparent = traceparent_to_keep(caller),
         .method = route->method,
         .target = route->target,
         .headers = pack_headers(&caller->forwarded, &caller->arena),

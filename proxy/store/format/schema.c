@@ -52,6 +52,7 @@ static const struct definition tables[] = {
         " answer_length BIGINT,"
         " answer_bytes BIGINT,"
         " key_digest {bytes}," /* if the key is the caller's; see runs/find.h for the rest */
+        " traceparent TEXT NOT NULL DEFAULT '',"
         " method TEXT NOT NULL,"
         /* The rest are sealed. */
         " idempotency_key {bytes} NOT NULL,"

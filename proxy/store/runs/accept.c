@@ -87,10 +87,11 @@ static int64_t bytes_of(const struct store_accept *accept)
 #define INSERT_RUN(columns, values)                                                                         \
     "INSERT INTO runs (id, connection, tenant, function_name, lane, created_at, began_at, due_at, safe,"    \
     " bytes, body_length, key_digest, method, idempotency_key, target, state, not_before, on_end, awaited," \
-    " tether" columns ") VALUES ($1, $2, $3, $4, $5, $6, $7, $7, $8, $9, $10, $11, $12, $13, $14, $15, "    \
-    "$16, $17, $18, $19" values ")"                                                                         \
+    " tether, traceparent" columns                                                                          \
+    ") VALUES ($1, $2, $3, $4, $5, $6, $7, $7, $8, $9, $10, $11, $12, $13, $14, $15, "                      \
+    "$16, $17, $18, $19, $20" values ")"                                                                    \
     " ON CONFLICT (key_digest, connection, tenant) WHERE key_digest IS NOT NULL DO NOTHING"
-#define INSERT_ORDERED_RUN INSERT_RUN(", order_key, order_line, order_place", ", $20, $21, " BACK_OF("$21"))
+#define INSERT_ORDERED_RUN INSERT_RUN(", order_key, order_line, order_place", ", $21, $22, " BACK_OF("$22"))
 
 enum {
     ORDER_VALUES = 2
@@ -125,6 +126,7 @@ static void insert_run(struct database *database, struct store_accept *accept)
         sql_text(run->on_end),
         sql_integer(run->awaited),
         sql_if(run->tethered, sql_integer(ledger_owner())),
+        sql_text(run->traceparent),
 
         run_sealed(database, run, "order_key", run->order),
         sql_integer(run->order_line),

@@ -4,6 +4,7 @@
 
 #include "policy/routing/router.h"
 #include "policy/runs/on_end.h"
+#include "policy/trace/traceparent.h"
 #include "proxy/io/loop.h"
 #include "proxy/io/random.h"
 #include "proxy/store/clock.h"
@@ -129,9 +130,11 @@ static void queue_notice(struct database *database, const struct stored_run *end
     SCOPED(buffer_release) struct buffer body = {0};
     json_append_line(&body, json);
     struct uuid id = random_id();
+    struct traceparent parent = traceparent_or_start(ended->traceparent, ended->id);
     struct stored_run *run = &notice->run;
     run->id = uuid_slice(&id);
     run->key = run->id;
+    run->traceparent = traceparent_slice(&parent);
     run->state = RUN_QUEUED;
     run->created_at = wall_now();
     run->due_at = store_now();

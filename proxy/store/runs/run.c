@@ -102,6 +102,7 @@ void run_take_history(struct database *database, struct stored_run *run, struct 
         claimed_at.type == SQL_NULL ? store_from_wall(run->created_at) : claimed_at.integer;
     run->former_due_at = sql_take_integer(database);
     run->replays = sql_take_integer(database);
+    run->traceparent = take_copy(database, arena);
 }
 
 void run_take_whole(struct database *database, struct stored_run *run, struct arena *arena)
@@ -131,10 +132,10 @@ struct slice run_doubted(const struct stored_run *run)
 struct stored_run run_copy(const struct stored_run *run, struct arena *arena)
 {
     struct stored_run copy = *run;
-    struct slice *texts[] = {&copy.id,       &copy.connection, &copy.tenant,  &copy.function,
-                             &copy.key,      &copy.detail,     &copy.method,  &copy.target,
-                             &copy.progress, &copy.cursor,     &copy.headers, &copy.body,
-                             &copy.kept,     &copy.order,      &copy.on_end,  &copy.bound_to};
+    struct slice *texts[] = {&copy.id,       &copy.connection, &copy.tenant, &copy.function, &copy.key,
+                             &copy.detail,   &copy.method,     &copy.target, &copy.progress, &copy.cursor,
+                             &copy.headers,  &copy.body,       &copy.kept,   &copy.order,    &copy.on_end,
+                             &copy.bound_to, &copy.traceparent};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         *texts[i] = arena_copy(arena, *texts[i]);
     return copy;

@@ -71,6 +71,7 @@ struct stored_run {
     store_ms first_claimed_at; /* or, where that was not recorded, when it was accepted */
     store_ms former_due_at;
     int64_t replays;
+    struct slice traceparent; /* of the request that handed it over; empty if that was in no trace */
 
     /* What carrying it out needs besides. */
     int64_t tenant_number; /* for tenant_find(); 0 if it has no tenant, and -1 if that has been deleted */
@@ -92,7 +93,7 @@ struct stored_run {
     "order_place,"                                                                                         \
     " not_before, finished_at, on_end, method, target, asking, exposure, awaited, noted_wait, lane,"       \
     " bound_to"
-#define RUN_HISTORY RUN_SUMMARY ", progress, first_claimed_at, former_due_at, replays"
+#define RUN_HISTORY RUN_SUMMARY ", progress, first_claimed_at, former_due_at, replays, traceparent"
 #define RUN_WHOLE                                                        \
     RUN_HISTORY ", tether, former_state, fence, began_at, answer_bytes," \
                 " body_length, " OF_REQUEST("headers") ", " OF_REQUEST("body") ", " TENANT_NUMBER
