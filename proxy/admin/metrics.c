@@ -4,6 +4,7 @@
 #include "proxy/config/config.h"
 #include "proxy/io/log.h"
 #include "proxy/io/spool.h"
+#include "proxy/observe/exporter.h"
 #include "proxy/registry/tenants.h"
 #include "proxy/runs/runs.h"
 #include "proxy/share/allowance.h"
@@ -215,6 +216,10 @@ static void write_process(struct buffer *out, const struct report *report)
     write_gauge(out, "config_stale", "1 from a failed reload until the next good one.", config_is_stale());
     write_counter(out, "log_dropped_lines_total", "Lines that the log's reader did not take.",
                   log_dropped_lines());
+    write_counter(out, "spans_exported_total", "Spans that the collector accepted.",
+                  exporter_statistics().exported);
+    write_counter(out, "spans_dropped_total", "Spans that the collector did not take.",
+                  exporter_statistics().dropped);
 
     struct family refusals =
         family_begin(out, "counter", "refusals_total", "Faults for requests that never became calls.");
