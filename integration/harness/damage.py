@@ -17,7 +17,7 @@ def assert_says_damaged(postern, folder):
     reply = postern.post("/api/refused", headers=ASYNC)
     assert reply.fault == "store_unavailable" and "damaged" in reply.json()["detail"]
     assert postern.get("/api/direct").status == 200
-    assert "damaged" in postern.admin("/status").text
+    assert postern.admin("/status").json()["problems"][0]["title"] == "The store is damaged"
     postern.stop()
     assert {name: data for name, data in contents(folder).items() if data or name in before} == before
 

@@ -47,9 +47,11 @@ enum circuit_change circuit_record(struct circuit *circuit, const struct circuit
     case CIRCUIT_SUCCESS:
         circuit->failures = 0;
         circuit->state = CIRCUIT_CLOSED;
+        circuit->closed_at = probing ? now : circuit->closed_at;
         return probing ? CIRCUIT_RECOVERED : CIRCUIT_UNCHANGED;
     case CIRCUIT_FAILURE:
         circuit->failures++;
+        circuit->opened_at = probing ? circuit->opened_at : now;
         if (probing || circuit->failures >= settings->failures)
             return open_until(circuit, now + settings->open_ms);
         break;

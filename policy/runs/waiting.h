@@ -27,6 +27,9 @@ enum run_wait {
     RUN_WAITS(AS_CONSTANT)
 #undef AS_CONSTANT
 };
+enum {
+    RUN_WAIT_COUNT = WAIT_FOR_RESTART + 1
+};
 
 /* NULL for WAIT_NONE, and for a number that is no reason. */
 const char *run_wait_name(enum run_wait wait);

@@ -29,6 +29,12 @@ void buffer_append_number(struct buffer *buffer, uint64_t number, unsigned base)
 void buffer_append_escaped(struct buffer *buffer, struct slice text);
 void buffer_append_base64(struct buffer *buffer, struct slice bytes);
 
+/* For a buffer that is a list of structs of one type. */
+#define BUFFER_PUSH(buffer, item) buffer_append((buffer), (struct slice){(const char *)&(item), sizeof(item)})
+#define BUFFER_FOREACH(each, buffer, type)                                              \
+    for (type *each = (type *)(void *)(buffer)->data; /* NOLINT(*-macro-parentheses) */ \
+         (each) && (const char *)(each) < (buffer)->data + (buffer)->length; (each)++)
+
 /* Keeps the first `length` bytes, and the memory. */
 void buffer_truncate(struct buffer *buffer, size_t length);
 /* Removes the first `count` bytes by moving the rest. */

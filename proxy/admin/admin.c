@@ -18,7 +18,12 @@ static struct admin_response with_bytes(int status, const char *type, struct sli
 
 static struct report report_now(void)
 {
-    return (struct report){registry_current(), started_at, loop_now() - up_since, is_ready};
+    return (struct report){started_at, loop_now() - up_since, is_ready, findings_gather(is_ready)};
+}
+
+static void report_release(struct report *report)
+{
+    findings_release(&report->findings);
 }
 
 static struct admin_response serve_health(const struct admin_request *request)
@@ -36,7 +41,7 @@ static struct admin_response serve_readiness(const struct admin_request *request
 static struct admin_response serve_metrics(const struct admin_request *request)
 {
     (void)request;
-    struct report report = report_now();
+    SCOPED(report_release) struct report report = report_now();
     struct admin_response response = {200, "text/plain; version=0.0.4; charset=utf-8"};
     report_metrics(&report, &response.body);
     return response;
@@ -44,9 +49,10 @@ static struct admin_response serve_metrics(const struct admin_request *request)
 
 static struct admin_response serve_status(const struct admin_request *request)
 {
-    struct report report = report_now();
+    SCOPED(report_release) struct report report = report_now();
     struct admin_response response = {200, "application/json"};
-    report_status(&report, admin_request_has(request, "history"), &response.body);
+    struct slice history = {0};
+    report_status(&report, admin_request_has(request, "history", &history) ? &history : NULL, &response.body);
     return response;
 }
 

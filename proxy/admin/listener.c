@@ -170,10 +170,10 @@ static enum MHD_Result on_request(void *owner, struct MHD_Connection *connection
     return respond(connection, refusal);
 }
 
-bool admin_request_has(const struct admin_request *request, const char *parameter)
+bool admin_request_has(const struct admin_request *request, const char *parameter, struct slice *value)
 {
     return MHD_lookup_connection_value_n(request->connection, MHD_GET_ARGUMENT_KIND, parameter,
-                                         strlen(parameter), NULL, NULL) == MHD_YES;
+                                         strlen(parameter), &value->data, &value->length) == MHD_YES;
 }
 
 static void on_accepted(const struct entrance *entrance, int descriptor)

@@ -10,7 +10,7 @@ struct admin_request {
     struct MHD_Connection *connection;
 };
 
-bool admin_request_has(const struct admin_request *request, const char *parameter);
+bool admin_request_has(const struct admin_request *request, const char *parameter, struct slice *value);
 
 struct admin_response {
     int status;

@@ -1,198 +1,417 @@
-/* /status: the facts behind the status page and `postern status`. */
-#include <inttypes.h>
+/* /status: what the status page and `postern status` show. It holds up the loop, and may tell of thousands of
+ * connections, so it is written without a tree. */
+#include <stdlib.h>
 
+#include "policy/status/failure.h"
 #include "proxy/admin/report.h"
-#include "proxy/config/config.h"
-#include "proxy/observe/tally.h"
-#include "proxy/registry/tenants.h"
-#include "proxy/runs/runs.h"
 
 enum {
-    SILENT_CALLERS = 3
+    LISTED = 100, /* problems, backlogs, and connections with failed runs */
+    PLOTTED_CONNECTIONS = 24,
+    DETAIL_LINES = 20,
 };
 
-/* Where other calls have ended lately, one or two callers may just be impatient. */
-static bool is_silent(const struct connection_counters *counters, struct timeline_step recent)
+/* ---- Values ---- */
+
+static void open_object(struct buffer *out, const char *name)
 {
-    return counters->given_up >= (recent.calls ? SILENT_CALLERS : 1) &&
-           loop_now() - counters->given_up_at < (span_ms)TIMELINE_STEPS * TIMELINE_STEP_MS;
+    json_write_raw(out, name, SLICE("{"));
 }
 
-static const char *health_of(const struct connection_state *state, struct timeline_step recent)
+static void close_object(struct buffer *out)
 {
-    if (state->circuit.state != CIRCUIT_CLOSED)
-        return "down";
-    if (limiter_paused_for(state->limiter))
-        return "paused";
-    if (is_silent(state->counters, recent))
-        return "silent";
-    if (recent.calls == 0)
-        return "idle";
-    return timeline_is_failing(&state->counters->timeline, loop_now()) ? "failing" : "healthy";
+    buffer_append(out, SLICE("}"));
 }
 
-static void add_sum(cJSON *object, const char *name, const uint64_t *counts, size_t length)
+static void open_array(struct buffer *out, const char *name)
+{
+    json_write_raw(out, name, SLICE("["));
+}
+
+static void close_array(struct buffer *out)
+{
+    buffer_append(out, SLICE("]"));
+}
+
+static void write_null(struct buffer *out, const char *name)
+{
+    json_write_raw(out, name, SLICE("null"));
+}
+
+static void write_bool(struct buffer *out, const char *name, bool value)
+{
+    json_write_raw(out, name, value ? SLICE("true") : SLICE("false"));
+}
+
+/* NULL gives null. */
+static void write_word(struct buffer *out, const char *name, const char *word)
+{
+    if (word)
+        json_write_text(out, name, slice_of(word));
+    else
+        write_null(out, name);
+}
+
+static void write_if(struct buffer *out, const char *name, bool is_known, int64_t number)
+{
+    if (is_known)
+        json_write_integer(out, name, GREATER(number, 0));
+    else
+        write_null(out, name);
+}
+
+static void write_ago(struct buffer *out, const char *name, mono_ms at)
+{
+    write_if(out, name, at != UNKNOWN_TIME, at == UNKNOWN_TIME ? 0 : loop_now() - at);
+}
+
+static void write_next_try(struct buffer *out, mono_ms at)
+{
+    write_if(out, "nextTryInMs", at != UNKNOWN_TIME, at == UNKNOWN_TIME ? 0 : at - loop_now());
+}
+
+static void write_instant(struct buffer *out, const char *name, mono_ms at)
+{
+    if (at == UNKNOWN_TIME)
+        write_null(out, name);
+    else
+        json_write_time(out, name, wall_now() - (loop_now() - at));
+}
+
+static void write_since(struct buffer *out, mono_ms since)
+{
+    write_instant(out, "since", since);
+    write_ago(out, "forMs", since);
+}
+
+static void write_outcome(struct buffer *out, int status, enum fault_code fault)
+{
+    if (fault != FAULT_NONE)
+        write_word(out, "outcome", fault_kind(fault)->code);
+    else
+        json_write_integer(out, "outcome", status);
+}
+
+/* ---- Problems ---- */
+
+static void write_problem(struct buffer *out, const struct problem *problem, struct arena *arena)
+{
+    struct slice kind = slice_of(problem_kind_name(problem->kind));
+    open_object(out, NULL);
+    json_write_text(out, "key", ARENA_JOIN(arena, kind, SLICE(":"), problem->subject));
+    json_write_text(out, "kind", kind);
+    write_word(out, "severity", severity_name(problem->severity));
+    json_write_text(out, "subject", problem->subject);
+    json_write_text(out, "title", problem->title);
+    write_since(out, problem->since);
+    json_write_text(out, "cause", problem->cause);
+    open_array(out, "details");
+    struct slice lines = problem->details;
+    for (int i = 0; i < DETAIL_LINES && lines.length; i++)
+        json_write_text(out, NULL, slice_cut(&lines, '\n'));
+    close_array(out);
+    write_next_try(out, problem->next_try_at);
+    write_word(out, "advice", problem->advice);
+    write_word(out, "command", problem->command.data);
+    close_object(out);
+}
+
+static void write_problems(struct buffer *out, const struct findings *findings, struct arena *arena)
+{
+    const struct problems *problems = &findings->problems;
+    open_object(out, "headline");
+    write_word(out, "severity", severity_name(problems->count ? problems->items[0].severity : SEVERITY_OK));
+    json_write_text(out, "text", findings->headline);
+    close_object(out);
+    json_write_integer(out, "problemCount", (int64_t)problems->count);
+    open_array(out, "problems");
+    for (size_t i = 0; i < LESSER(problems->count, LISTED); i++)
+        write_problem(out, &problems->items[i], arena);
+    close_array(out);
+}
+
+/* ---- The last hour ---- */
+
+static void write_history(struct buffer *out, const struct timeline *timeline)
+{
+    struct timeline_minute minutes[TIMELINE_MINUTES];
+    size_t count = timeline_hour(timeline, loop_now(), minutes);
+    open_array(out, "history");
+    for (const struct timeline_minute *minute = minutes; minute < minutes + count; minute++) {
+        const int64_t row[] = {
+            loop_now() / MINUTE_MS - minute->number,
+            minute->counts.calls,
+            minute->counts.failures,
+            minute->counts.refused,
+            minute->counts.abandoned,
+            minute->counts.throttled,
+            minute->latency.p50_ms,
+            minute->latency.p95_ms,
+            minute->latency.p99_ms,
+        };
+        open_array(out, NULL);
+        for (size_t i = 0; i < COUNT_OF(row); i++)
+            write_if(out, NULL, row[i] >= 0, row[i]);
+        close_array(out);
+    }
+    close_array(out);
+}
+
+static bool is_of_more_interest(const struct finding *a, const struct finding *b)
+{
+    return a->severity != b->severity ? a->severity > b->severity
+                                      : a->recent.counts.calls > b->recent.counts.calls;
+}
+
+/* Returns whether each connection is plotted. */
+static const bool *choose_plotted(const struct findings *findings, struct slice wanted, struct arena *arena)
+{
+    size_t count = findings->settings->connection_count;
+    bool *is_plotted = ARENA_NEW(arena, bool, count);
+    size_t best[PLOTTED_CONNECTIONS + 1];
+    size_t best_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        is_plotted[i] = slice_equals(findings->settings->connections[i]->name, wanted);
+        size_t place = best_count;
+        for (;
+             place && is_of_more_interest(&findings->connections[i], &findings->connections[best[place - 1]]);
+             place--)
+            best[place] = best[place - 1];
+        best[place] = i;
+        best_count += best_count < PLOTTED_CONNECTIONS;
+    }
+    for (size_t i = 0; i < best_count; i++)
+        is_plotted[best[i]] = true;
+    return is_plotted;
+}
+
+/* ---- Connections ---- */
+
+static void write_origin(struct buffer *out, const struct url *url, struct arena *arena)
+{
+    struct slice scheme = url->secure ? SLICE("https://") : SLICE("http://");
+    json_write_text(out, "origin",
+                    url->authority.length ? ARENA_JOIN(arena, scheme, url->authority)
+                                          : SLICE("each tenant's own"));
+}
+
+static void write_condition(struct buffer *out, struct condition condition)
+{
+    write_word(out, "health", health_name(condition.health));
+    write_since(out, condition.since);
+}
+
+static void write_circuit(struct buffer *out, const struct connection *connection)
+{
+    if (connection->settings->circuit.failures == 0) {
+        write_null(out, "circuit");
+        return;
+    }
+    const struct circuit *circuit = &connection->state->circuit;
+    open_object(out, "circuit");
+    write_word(out, "state", circuit_state_name(circuit->state));
+    json_write_integer(out, "failures", circuit->failures);
+    json_write_integer(out, "probeInMs", circuit_wait(circuit, loop_now()));
+    close_object(out);
+}
+
+static void write_failure(struct buffer *out, const char *name, const struct failure *failure,
+                          struct arena *arena)
+{
+    if (!failure->at) {
+        write_null(out, name);
+        return;
+    }
+    open_object(out, name);
+    write_instant(out, "at", failure->at);
+    write_ago(out, "agoMs", failure->at);
+    write_outcome(out, failure->status, failure->fault);
+    json_write_text(out, "detail",
+                    failure->detail.length ? buffer_slice(&failure->detail)
+                                           : failure_explain(failure->status, failure->fault, arena));
+    close_object(out);
+}
+
+static void write_sum(struct buffer *out, const char *name, const uint64_t *counts, size_t length)
 {
     uint64_t sum = 0;
     for (size_t i = 0; i < length; i++)
         sum += counts[i];
-    json_add_integer(object, name, (int64_t)sum);
+    json_write_integer(out, name, (int64_t)sum);
 }
 
-static void add_origin(cJSON *object, const struct url *url)
+static void write_totals(struct buffer *out, const struct tally *tally)
 {
-    SCOPED(buffer_release) struct buffer origin = {0};
-    if (url->authority.length)
-        buffer_format(&origin, "%s://%s", url->secure ? "https" : "http", url->authority.data);
-    else
-        buffer_append(&origin, SLICE("each tenant's own"));
-    json_add_text(object, "origin", buffer_slice(&origin));
+    open_object(out, "total");
+    write_sum(out, "calls", tally->calls, COUNT_OF(tally->calls));
+    json_write_integer(out, "failures", (int64_t)tally->failed);
+    json_write_integer(out, "refused", (int64_t)tally->refused);
+    write_sum(out, "asks", tally->asks, COUNT_OF(tally->asks));
+    write_sum(out, "repeats", tally->repeats, COUNT_OF(tally->repeats));
+    close_object(out);
 }
 
-static cJSON *describe_circuit(const struct connection *connection)
+static void write_recent(struct buffer *out, const struct finding *finding)
 {
-    if (connection->settings->circuit.failures == 0)
-        return cJSON_CreateNull();
-    const struct circuit *circuit = &connection->state->circuit;
-    cJSON *object = cJSON_CreateObject();
-    cJSON_AddStringToObject(object, "state", circuit_state_name(circuit->state));
-    json_add_integer(object, "failures", circuit->failures);
-    json_add_integer(object, "probeInMs", circuit_wait(circuit, loop_now()));
-    return object;
+    struct happenings counts = finding->recent.counts;
+    struct percentiles latency = {-1, -1, -1};
+    if (counts.calls)
+        latency = timeline_recent_latency(&finding->tally->timeline, loop_now());
+    open_object(out, "recent");
+    json_write_integer(out, "calls", counts.calls);
+    json_write_integer(out, "failures", counts.failures);
+    json_write_integer(out, "refused", counts.refused);
+    json_write_integer(out, "abandoned", counts.abandoned);
+    json_write_integer(out, "throttled", counts.throttled);
+    json_write_integer(out, "totalMs", finding->recent.total_ms);
+    write_if(out, "p50Ms", latency.p50_ms >= 0, latency.p50_ms);
+    write_if(out, "p95Ms", latency.p95_ms >= 0, latency.p95_ms);
+    write_if(out, "p99Ms", latency.p99_ms >= 0, latency.p99_ms);
+    close_object(out);
 }
 
-/* An API's own words may be payload, so a status is explained in ours. */
-static struct slice explain(const struct failure *failure, struct arena *arena)
+static void write_tenants(struct buffer *out, const struct tenants_health *tenants, struct arena *arena)
 {
-    if (failure->detail.length)
-        return buffer_slice(&failure->detail);
-    if (failure->fault == FAULT_UNEXPECTED_STATUS && failure->status)
-        return arena_format(arena, "The API answered %d", failure->status);
-    if (failure->fault != FAULT_NONE)
-        return slice_of(fault_kind(failure->fault)->title);
-    if (failure->status == 401)
-        return SLICE("The API does not accept the credentials");
-    return failure->status == 429 ? SLICE("The API is throttling calls")
-                                  : SLICE("The API answered with a server error");
-}
-
-static cJSON *describe_failure(const struct failure *failure)
-{
-    if (!failure->at)
-        return cJSON_CreateNull();
-    cJSON *object = cJSON_CreateObject();
-    span_ms ago = loop_now() - failure->at;
-    json_add_time(object, "at", wall_now() - ago);
-    json_add_integer(object, "agoMs", ago);
-    if (failure->fault != FAULT_NONE)
-        cJSON_AddStringToObject(object, "outcome", fault_kind(failure->fault)->code);
-    else
-        json_add_integer(object, "outcome", failure->status);
-    SCOPED(arena_release) struct arena arena = {0};
-    json_add_text(object, "detail", explain(failure, &arena));
-    return object;
-}
-
-static cJSON *describe_totals(const struct connection_counters *counters)
-{
-    cJSON *object = cJSON_CreateObject();
-    add_sum(object, "calls", counters->calls, COUNT_OF(counters->calls));
-    add_sum(object, "failures", &counters->calls[ENDING_401], ENDING_FAULT + 1 - ENDING_401);
-    add_sum(object, "asks", counters->asks, COUNT_OF(counters->asks));
-    add_sum(object, "repeats", counters->repeats, COUNT_OF(counters->repeats));
-    return object;
-}
-
-static cJSON *describe_recent(struct timeline_step recent)
-{
-    cJSON *object = cJSON_CreateObject();
-    json_add_integer(object, "calls", recent.calls);
-    json_add_integer(object, "failures", recent.failures);
-    json_add_integer(object, "totalMs", recent.total_ms);
-    return object;
-}
-
-/* [calls, failures, totalMs] for each finished step, oldest first. It is text at once, because a node for
- * each number would be most of the work. */
-static cJSON *describe_timeline(const struct timeline *timeline, struct timeline_step recent)
-{
-    if (recent.calls == 0)
-        return cJSON_CreateNull();
-    SCOPED(buffer_release) struct buffer text = {0};
-    buffer_append(&text, SLICE("["));
-    for (int age = TIMELINE_STEPS - 1; age > 0; age--) {
-        struct timeline_step step = timeline_at(timeline, loop_now(), age);
-        if (step.calls)
-            buffer_format(&text, "[%" PRIu32 ",%" PRIu32 ",%" PRId64 "]", step.calls, step.failures,
-                          step.total_ms);
-        else
-            buffer_append(&text, SLICE("[0,0,0]"));
-        buffer_append(&text, age > 1 ? SLICE(",") : SLICE("]"));
+    open_object(out, "tenants");
+    json_write_integer(out, "inUse", tenants->in_use);
+    json_write_integer(out, "troubled", tenants->troubled);
+    json_write_integer(out, "suspended", tenants->suspended);
+    open_array(out, "worst");
+    for (size_t i = 0; i < tenants->worst_count; i++) {
+        open_object(out, NULL);
+        json_write_text(out, "id", tenants->worst[i].id);
+        write_condition(out, tenants->worst[i].condition);
+        json_write_text(out, "cause", ailing_tenant_cause(&tenants->worst[i], arena));
+        close_object(out);
     }
-    return cJSON_CreateRaw(text.data);
+    close_array(out);
+    close_object(out);
 }
 
-static cJSON *describe_connection(const struct connection *connection, bool with_timeline)
+static void write_connection(struct buffer *out, const struct finding *finding, bool is_plotted,
+                             struct arena *arena)
 {
-    const struct connection_state *state = connection->state;
-    struct timeline_step recent = timeline_total(&state->counters->timeline, loop_now(), TIMELINE_STEPS);
-    struct limiter_statistics limiter = connection_asks(connection);
-
-    cJSON *object = cJSON_CreateObject();
-    json_add_text(object, "name", connection->settings->name);
-    add_origin(object, &connection->settings->base_url);
-    json_add_text(object, "environment", connection->settings->environment->name);
-    cJSON_AddStringToObject(object, "health", health_of(state, recent));
-    cJSON_AddItemToObject(object, "circuit", describe_circuit(connection));
-    cJSON_AddItemToObject(object, "lastFailure", describe_failure(&state->counters->last_failure));
-    json_add_integer(object, "underWay", limiter.under_way);
-    json_add_integer(object, "queued", limiter.queued);
-    json_add_integer(object, "pausedMs", limiter_paused_for(state->limiter));
-    cJSON_AddItemToObject(object, "total", describe_totals(state->counters));
-    cJSON_AddItemToObject(object, "recent", describe_recent(recent));
-    if (with_timeline)
-        cJSON_AddItemToObject(object, "history", describe_timeline(&state->counters->timeline, recent));
-    return object;
+    const struct connection *connection = finding->connection;
+    open_object(out, NULL);
+    json_write_text(out, "name", connection->settings->name);
+    write_origin(out, &connection->settings->base_url, arena);
+    json_write_text(out, "environment", connection->settings->environment->name);
+    write_condition(out, finding->condition);
+    write_word(out, "severity", severity_name(finding->severity));
+    write_circuit(out, connection);
+    write_failure(out, "lastFailure", &finding->tally->last_failure, arena);
+    write_failure(out, "lastRefusal", &finding->tally->last_refusal, arena);
+    json_write_integer(out, "underWay", finding->asks.under_way);
+    json_write_integer(out, "queued", finding->asks.queued);
+    json_write_integer(out, "pausedMs", limiter_paused_for(connection->state->limiter));
+    write_totals(out, finding->tally);
+    write_recent(out, finding);
+    if (finding->tenants)
+        write_tenants(out, finding->tenants, arena);
+    if (is_plotted)
+        write_history(out, &finding->tally->timeline);
+    close_object(out);
 }
 
-static cJSON *describe_window(const struct environment_state *state, const struct rate *rate)
+/* ---- Runs ---- */
+
+static int64_t unfinished_of(const struct census_entry *entry)
 {
-    if (rate->limit == 0)
-        return cJSON_CreateNull();
-    cJSON *object = cJSON_CreateObject();
-    struct window_use use = environment_use(state, rate);
-    json_add_integer(object, "used", use.used);
-    json_add_integer(object, "limit", rate->limit);
-    json_add_integer(object, "ms", rate->ms);
-    json_add_integer(object, "fullForMs", use.full_for_ms);
-    return object;
+    return entry->runs.waiting.count + entry->runs.running + entry->runs.delayed;
 }
 
-static cJSON *describe_environment(const struct environment_settings *settings,
-                                   const struct environment_state *state)
+static void open_entry(struct buffer *out, const struct census_entry *entry)
 {
-    cJSON *object = cJSON_CreateObject();
-    json_add_text(object, "name", settings->name);
-    cJSON_AddItemToObject(object, "window", describe_window(state, &settings->window));
-    return object;
+    open_object(out, NULL);
+    json_write_text(out, "connection", entry->name);
+    write_bool(out, "removed", !settings_connection(registry_current()->settings, entry->name));
 }
 
-static cJSON *describe_pool(void)
+static void write_backlog(struct buffer *out, const struct census_entry *entry)
 {
-    struct pool_statistics pool = upstream_statistics();
-    cJSON *object = cJSON_CreateObject();
-    json_add_integer(object, "http1", pool.http1_open);
-    json_add_integer(object, "http2", pool.http2_open);
-    json_add_integer(object, "dials", (int64_t)pool.dials);
-    return object;
+    const struct run_counts *runs = &entry->runs;
+    enum run_wait main_wait = run_counts_main_wait(runs);
+    open_entry(out, entry);
+    json_write_integer(out, "waiting", runs->waiting.count);
+    json_write_integer(out, "running", runs->running);
+    json_write_integer(out, "delayed", runs->delayed);
+    write_word(out, "waitingFor", run_wait_name(main_wait));
+    write_word(out, "cause", main_wait ? run_wait_sentence(run_wait_name(main_wait)) : "");
+    open_object(out, "reasons");
+    for (enum run_wait wait = WAIT_NONE + 1; (int)wait < RUN_WAIT_COUNT; wait++)
+        if (runs->by_wait[wait].count)
+            json_write_integer(out, run_wait_name(wait), runs->by_wait[wait].count);
+    close_object(out);
+    write_next_try(out, main_wait ? runs->waiting.next_try_at : UNKNOWN_TIME);
+    write_ago(out, "oldestAgeMs", main_wait ? runs->waiting.oldest_at : UNKNOWN_TIME);
+    write_word(out, "trend", course_name(runs->drift.course));
+    json_write_integer(out, "perMinute", runs->drift.per_minute);
+    write_if(out, "emptyInMs", runs->drift.course == COURSE_DRAINING, runs->drift.empty_in_ms);
+    close_object(out);
 }
 
-static cJSON *describe_memory(void)
+static void write_failed_runs(struct buffer *out, const struct census_entry *entry)
 {
-    cJSON *object = cJSON_CreateObject();
-    json_add_integer(object, "bytes", (int64_t)budget.used);
-    json_add_integer(object, "maxBytes", (int64_t)budget.limit);
-    return object;
+    SCOPED(arena_release) struct arena arena = {0};
+    const struct run_counts *runs = &entry->runs;
+    open_entry(out, entry);
+    json_write_integer(out, "count", runs->failed);
+    write_ago(out, "firstAgoMs", runs->first_failed_at);
+    write_ago(out, "lastAgoMs", runs->last_failed_at);
+    open_array(out, "causes");
+    for (size_t i = 0; i < runs->cause_count; i++) {
+        open_object(out, NULL);
+        write_outcome(out, runs->causes[i].status, runs->causes[i].fault);
+        json_write_integer(out, "count", runs->causes[i].count);
+        close_object(out);
+    }
+    close_array(out);
+    json_write_text(out, "command", failed_runs_command(entry->name, &arena));
+    close_object(out);
+}
+
+struct weighed {
+    const struct census_entry *entry;
+    int64_t weight;
+};
+
+static int heaviest_first(const void *left, const void *right)
+{
+    const struct weighed *a = left;
+    const struct weighed *b = right;
+    return a->weight != b->weight ? (a->weight < b->weight) - (a->weight > b->weight)
+                                  : strcmp(a->entry->name.data, b->entry->name.data);
+}
+
+/* Writes and releases a buffer of struct weighed. */
+static void write_heaviest(struct buffer *out, const char *name, struct buffer *list,
+                           void (*write)(struct buffer *out, const struct census_entry *entry))
+{
+    if (list->length)
+        qsort(list->data, list->length / sizeof(struct weighed), sizeof(struct weighed), heaviest_first);
+    buffer_truncate(list, LESSER(list->length, LISTED * sizeof(struct weighed)));
+    open_array(out, name);
+    BUFFER_FOREACH (each, list, const struct weighed)
+        write(out, each->entry);
+    close_array(out);
+    buffer_release(list);
+}
+
+static void write_census(struct buffer *out, const struct census *census)
+{
+    struct buffer backlogs = {0};
+    struct buffer failed = {0};
+    MAP_FOREACH (entry, &census->entries, struct census_entry, by_name) {
+        struct weighed by_waiting = {entry, entry->runs.waiting.count};
+        struct weighed by_failed = {entry, entry->runs.failed};
+        if (unfinished_of(entry))
+            BUFFER_PUSH(&backlogs, by_waiting);
+        if (entry->runs.failed)
+            BUFFER_PUSH(&failed, by_failed);
+    }
+    write_ago(out, "countedAgoMs", census->taken_at ? census->taken_at : UNKNOWN_TIME);
+    write_heaviest(out, "backlogs", &backlogs, write_backlog);
+    write_heaviest(out, "failed", &failed, write_failed_runs);
 }
 
 static const char *store_state(const struct runs_statistics *runs)
@@ -202,51 +421,100 @@ static const char *store_state(const struct runs_statistics *runs)
     return runs->accepting ? "ok" : "full";
 }
 
-static cJSON *describe_runs(const struct runs_settings *settings)
+static void write_runs(struct buffer *out, const struct findings *findings)
 {
-    struct runs_statistics runs = runs_statistics();
-    if (!runs.has_store)
-        return cJSON_CreateNull();
-    cJSON *object = cJSON_CreateObject();
-    cJSON *states = cJSON_AddObjectToObject(object, "states");
+    const struct runs_statistics *runs = &findings->runs;
+    if (!runs->has_store) {
+        write_null(out, "runs");
+        return;
+    }
+    open_object(out, "runs");
+    open_object(out, "states");
     for (enum run_state state = RUN_QUEUED; state <= RUN_CANCELLED; state++)
-        json_add_integer(states, run_state_name(state), runs.by_state[state]);
-    json_add_integer(object, "oldestAgeMs", runs.oldest_age_ms);
-    json_add_integer(object, "slotsUsed", runs.slots_used);
-    json_add_integer(object, "slots", runs.slots);
-    cJSON_AddStringToObject(object, "store", store_state(&runs));
-    if (!runs.healthy)
-        json_add_text(object, "storeDetail", slice_of(runs.cause));
-    json_add_integer(object, "bytes", runs.bytes);
-    json_add_integer(object, "maxBytes", settings->max_bytes);
-    return object;
+        json_write_integer(out, run_state_name(state), runs->by_state[state]);
+    close_object(out);
+    json_write_integer(out, "oldestAgeMs", runs->oldest_age_ms);
+    json_write_integer(out, "slotsUsed", runs->slots_used);
+    json_write_integer(out, "slots", runs->slots);
+    write_word(out, "store", store_state(runs));
+    if (!runs->healthy)
+        write_word(out, "storeDetail", runs->cause);
+    json_write_integer(out, "bytes", runs->bytes);
+    json_write_integer(out, "maxBytes", findings->settings->runs.max_bytes);
+    write_bool(out, "stale", !runs->healthy);
+    write_census(out, findings->census);
+    close_object(out);
 }
 
-void report_status(const struct report *report, bool with_timeline, struct buffer *out)
+/* ---- The rest ---- */
+
+static void write_environment(struct buffer *out, const struct environment_settings *settings)
 {
-    const struct registry *registry = report->registry;
-    const struct settings *settings = registry->settings;
+    const struct rate *rate = &settings->window;
+    open_object(out, NULL);
+    json_write_text(out, "name", settings->name);
+    if (rate->limit) {
+        struct window_use use = environment_use(registry_environment(settings), rate);
+        open_object(out, "window");
+        json_write_integer(out, "used", use.used);
+        json_write_integer(out, "limit", rate->limit);
+        json_write_integer(out, "ms", rate->ms);
+        json_write_integer(out, "fullForMs", use.full_for_ms);
+        close_object(out);
+    } else {
+        write_null(out, "window");
+    }
+    close_object(out);
+}
 
-    SCOPED(json_release) cJSON *status = cJSON_CreateObject();
-    cJSON_AddStringToObject(status, "version", POSTERN_VERSION);
-    cJSON_AddBoolToObject(status, "ready", report->ready);
-    cJSON_AddBoolToObject(status, "configStale", config_is_stale());
-    json_add_time(status, "startedAt", report->started_at);
-    json_add_integer(status, "uptimeMs", report->uptime_ms);
-    if (with_timeline)
-        json_add_integer(status, "stepMs", TIMELINE_STEP_MS);
+static void write_process(struct buffer *out, const struct report *report)
+{
+    write_word(out, "version", POSTERN_VERSION);
+    write_bool(out, "ready", report->ready);
+    write_bool(out, "configStale", config_troubles()->errors.since);
+    json_write_time(out, "startedAt", report->started_at);
+    json_write_integer(out, "uptimeMs", report->uptime_ms);
+    json_write_time(out, "now", wall_now());
+}
 
-    cJSON *connections = cJSON_AddArrayToObject(status, "connections");
+static void write_resources(struct buffer *out)
+{
+    struct pool_statistics pool = upstream_statistics();
+    open_object(out, "pool");
+    json_write_integer(out, "http1", pool.http1_open);
+    json_write_integer(out, "http2", pool.http2_open);
+    json_write_integer(out, "dials", (int64_t)pool.dials);
+    close_object(out);
+    open_object(out, "memory");
+    json_write_integer(out, "bytes", (int64_t)budget.used);
+    json_write_integer(out, "maxBytes", (int64_t)budget.limit);
+    close_object(out);
+}
+
+void report_status(const struct report *report, const struct slice *history, struct buffer *out)
+{
+    SCOPED(arena_release) struct arena arena = {0};
+    const struct findings *findings = &report->findings;
+    const struct settings *settings = findings->settings;
+    const bool *is_plotted = history ? choose_plotted(findings, *history, &arena) : NULL;
+
+    open_object(out, NULL);
+    write_process(out, report);
+    write_problems(out, findings, &arena);
+    if (history) {
+        json_write_integer(out, "stepMs", MINUTE_MS);
+        json_write_integer(out, "stepAgeMs", loop_now() % MINUTE_MS);
+        write_history(out, all_calls_timeline());
+    }
+    open_array(out, "connections");
     for (size_t i = 0; i < settings->connection_count; i++)
-        cJSON_AddItemToArray(
-            connections, describe_connection(registry_connection(settings->connections[i]), with_timeline));
-    cJSON *environments = cJSON_AddArrayToObject(status, "environments");
+        write_connection(out, &findings->connections[i], is_plotted && is_plotted[i], &arena);
+    close_array(out);
+    open_array(out, "environments");
     for (size_t i = 0; i < settings->environment_count; i++)
-        cJSON_AddItemToArray(
-            environments,
-            describe_environment(settings->environments[i], registry_environment(settings->environments[i])));
-    cJSON_AddItemToObject(status, "pool", describe_pool());
-    cJSON_AddItemToObject(status, "memory", describe_memory());
-    cJSON_AddItemToObject(status, "runs", describe_runs(&settings->runs));
-    json_append_line(out, status);
+        write_environment(out, settings->environments[i]);
+    close_array(out);
+    write_resources(out);
+    write_runs(out, findings);
+    buffer_append(out, SLICE("}\n"));
 }

@@ -785,6 +785,7 @@ static enum step step_ask(struct call *call)
     }
     if (call->manner->collects)
         ask_collect(call->ask);
+    observe_asking(&call->observed);
     ask_send(call->ask, call->policy->timeout_ms, hold_bytes(call));
     return STEP_WAIT;
 }

@@ -75,10 +75,12 @@ void table_release(struct table *table)
 const char *style_of_state(const char *state)
 {
     static const struct cell states[] = {
-        {"healthy", STYLE_GREEN}, {"failing", STYLE_YELLOW}, {"paused", STYLE_YELLOW},
-        {"down", STYLE_RED},      {"idle", STYLE_FAINT},     {"done", STYLE_GREEN},
-        {"parked", STYLE_YELLOW}, {"failed", STYLE_RED},     {"cancelled", STYLE_FAINT},
-        {"silent", STYLE_YELLOW}, {"active", STYLE_GREEN},   {"suspended", STYLE_RED},
+        {"healthy", STYLE_GREEN},    {"failing", STYLE_YELLOW}, {"paused", STYLE_YELLOW},
+        {"down", STYLE_RED},         {"idle", STYLE_FAINT},     {"done", STYLE_GREEN},
+        {"parked", STYLE_YELLOW},    {"failed", STYLE_RED},     {"cancelled", STYLE_FAINT},
+        {"silent", STYLE_YELLOW},    {"active", STYLE_GREEN},   {"suspended", STYLE_RED},
+        {"throttled", STYLE_YELLOW}, {"ok", STYLE_GREEN},       {"warning", STYLE_YELLOW},
+        {"critical", STYLE_RED},
     };
     for (size_t i = 0; i < COUNT_OF(states); i++)
         if (strcmp(state, states[i].text) == 0)

@@ -29,5 +29,5 @@ bool table_has_rows(const struct table *table);
 void table_print(const struct table *table);
 void table_release(struct table *table);
 
-/* The colour for a connection's health or a run's state, or NULL. */
+/* The colour for a connection's health, a problem's severity or a run's state, or NULL. */
 const char *style_of_state(const char *state);

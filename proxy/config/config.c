@@ -17,6 +17,7 @@ enum {
     MOST_UNSETTLED_LOOKS = 3,
     MOST_FILES_ON_LOOP = 64,
     MOST_LOAD_ATTEMPTS = 3,
+    MOST_TOLD_BYTES = 8192, /* of a bad reload's errors */
 };
 
 /* What a worker thread hands back. */
@@ -46,11 +47,20 @@ struct config {
     struct attempt attempt;
 };
 
-static bool stale;
+static struct reload_troubles troubles;
 
-bool config_is_stale(void)
+const struct reload_troubles *config_troubles(void)
 {
-    return stale;
+    return &troubles;
+}
+
+static void note_trouble(struct reload_trouble *trouble, struct slice text)
+{
+    buffer_release(&trouble->text);
+    if (text.length)
+        buffer_append(&trouble->text, slice_take(text, MOST_TOLD_BYTES));
+    if (!text.length || !trouble->since)
+        trouble->since = text.length ? loop_now() : 0;
 }
 
 struct config *config_new(const struct config_source *source)
@@ -166,13 +176,10 @@ static void load_off_loop(uv_work_t *work)
 
 static void log_failure(struct slice errors)
 {
-    enum {
-        MOST_LOGGED_BYTES = 8192
-    };
     errors.length--; /* the last line feed */
     log_message(LOG_LEVEL_ERROR, "reload_failed", "nothing has changed, because of:\n%.*s%s",
-                SLICE_ARGS(slice_take(errors, MOST_LOGGED_BYTES)),
-                errors.length > MOST_LOGGED_BYTES ? "...\n`postern check` lists the rest" : "");
+                SLICE_ARGS(slice_take(errors, MOST_TOLD_BYTES)),
+                errors.length > MOST_TOLD_BYTES ? "...\n`postern check` lists the rest" : "");
 }
 
 static void loaded(uv_work_t *work, int status)
@@ -183,8 +190,10 @@ static void loaded(uv_work_t *work, int status)
         return;
     struct attempt *attempt = &config->attempt;
     struct reload reload = attempt->reload;
-    stale = !reload.settings;
-    if (stale && !(config->quietly && attempt->files.unlucky))
+    note_trouble(&troubles.errors, reload.settings ? SLICE("") : buffer_slice(&attempt->errors));
+    if (reload.settings)
+        note_trouble(&troubles.restart_keys, buffer_slice(&attempt->restart_keys));
+    else if (!(config->quietly && attempt->files.unlucky))
         log_failure(buffer_slice(&attempt->errors));
     if (attempt->restart_keys.length)
         log_message(LOG_LEVEL_WARNING, "restart_needed", "these change only on restart: %s",

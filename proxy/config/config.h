@@ -39,8 +39,19 @@ void reload_release(struct reload *reload);
 void config_watch(struct config *config, void (*reloaded)(struct reload reload));
 /* Reloads now, changed or not. */
 void config_reload(struct config *config);
-/* True from a bad reload until the next good one. */
-bool config_is_stale(void);
+
+struct reload_trouble {
+    mono_ms since; /* 0 if there is none */
+    struct buffer text;
+};
+
+/* Both last until a good reload is without them. They name settings and files, and show no value. */
+struct reload_troubles {
+    struct reload_trouble errors;       /* the first lines of those of the last reload */
+    struct reload_trouble restart_keys; /* that were changed, and change only on restart */
+};
+
+const struct reload_troubles *config_troubles(void);
 
 /* As tenant_settings_new(). It reads no file, so it may be called on the loop. */
 MUST_USE const struct connection_settings *config_fill_pattern(const struct connection_settings *pattern,

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "policy/status/failure.h"
 #include "policy/value/memory.h"
 #include "proxy/io/loop.h"
 #include "proxy/observe/tally.h"
@@ -10,23 +11,44 @@ enum {
     DETAIL_BYTES = 512
 };
 
+struct connection_counters {
+    struct connection_counters *pattern; /* of a tenant, whose tally is that one's */
+    struct tally *tally;                 /* NULL until something is counted */
+    struct vitals vitals;
+};
+
 const span_ms latency_bounds_ms[LATENCY_BUCKETS] = {5,    10,   25,   50,    100,   250,    500,
                                                     1000, 2500, 5000, 10000, 30000, 120000, INT64_MAX};
 
 static uint64_t refusals[FAULT_CODES];
+static struct timeline all_calls;
 
-struct connection_counters *counters_new(void)
+struct connection_counters *counters_new(struct connection_counters *pattern)
 {
-    return NEW(struct connection_counters);
+    struct connection_counters *counters = NEW(struct connection_counters);
+    counters->pattern = pattern;
+    return counters;
 }
 
 void counters_free(struct connection_counters *counters)
 {
-    if (!counters)
-        return;
-    buffer_release(&counters->last_failure.detail);
-    timeline_release(&counters->timeline);
+    if (counters && counters->tally) {
+        buffer_release(&counters->tally->last_failure.detail);
+        buffer_release(&counters->tally->last_refusal.detail);
+        buffer_release(&counters->tally->last_shortage.detail);
+        timeline_release(&counters->tally->timeline);
+        free(counters->tally);
+    }
     free(counters);
+}
+
+static struct tally *tally_of(struct connection_counters *counters)
+{
+    if (counters->pattern)
+        counters = counters->pattern;
+    if (!counters->tally)
+        counters->tally = NEW(struct tally);
+    return counters->tally;
 }
 
 /* RFC 9110, 15: a status that is out of range is handled as a 5xx. */
@@ -49,84 +71,170 @@ static void histogram_add(struct histogram *histogram, span_ms duration_ms)
     histogram->sum_ms += (uint64_t)duration_ms;
 }
 
-/* An open circuit is the effect of the last failure, and what a failed ask told of it is worth keeping. */
-static void keep_cause(struct connection_counters *counters, int status, enum fault_code fault)
+static void add_to_timelines(struct tally *tally, struct happenings counts, span_ms duration_ms)
 {
-    struct failure *last = &counters->last_failure;
-    if (fault == FAULT_CIRCUIT_OPEN)
-        return;
+    mono_ms now = loop_now();
+    timeline_add(&tally->timeline, now, counts, duration_ms);
+    timeline_add(&all_calls, now, counts, duration_ms);
+}
+
+static void keep(struct failure *failure, int status, enum fault_code fault, struct slice detail)
+{
+    failure->at = loop_now();
+    failure->status = status;
+    failure->fault = fault;
+    buffer_truncate(&failure->detail, 0);
+    buffer_append(&failure->detail, slice_take(detail, DETAIL_BYTES));
+}
+
+/* ---- Calls ---- */
+
+/* Comes before the call is added to the timeline. What a failed ask told of the cause is worth keeping. */
+static void note_failed_call(struct connection_counters *counters, int status, enum fault_code fault)
+{
+    struct tally *tally = tally_of(counters);
+    struct vitals *vitals = &counters->vitals;
+    struct failure *last = &tally->last_failure;
+    tally->failed++;
     bool names_status = fault == FAULT_NONE || fault == FAULT_UNEXPECTED_STATUS;
     if (last->fault == fault && (!names_status || last->status == status))
         last->at = loop_now();
     else
-        count_failure(counters, &(struct outcome){status, fault}, (struct slice){0});
+        keep(last, status, fault, (struct slice){0});
+    bool was_counted_as_ask = vitals->streak < 0 && status != 401 && status != 429;
+    if (!was_counted_as_ask)
+        vitals_failed(vitals, status, fault, loop_now());
+    if (!health_has_many_failures(&tally->timeline, loop_now()))
+        vitals->failing_since = vitals->streak_since;
 }
 
-void count_call(struct connection_counters *counters, int status, enum fault_code fault, span_ms duration_ms)
+/* An open circuit is only the effect of the last failure. Other details may quote what a caller sent. */
+static void note_refused_call(struct tally *tally, enum fault_code fault, struct slice detail)
 {
+    tally->refused++;
+    if (fault == FAULT_CIRCUIT_OPEN)
+        return;
+    bool is_shortage = failure_is_shortage(fault);
+    keep(&tally->last_refusal, 0, fault, is_shortage ? detail : (struct slice){0});
+    if (!is_shortage)
+        return;
+    if (!tally->last_shortage.at || loop_now() - tally->last_shortage.at >= RECENT_MS)
+        tally->shortage_since = loop_now();
+    keep(&tally->last_shortage, 0, fault, detail);
+}
+
+void count_call(struct connection_counters *counters, int status, enum fault_code fault, struct slice detail,
+                span_ms duration_ms)
+{
+    struct tally *tally = tally_of(counters);
     enum ending ending = ending_of(status, fault);
     duration_ms = GREATER(duration_ms, 0);
-    counters->calls[ending]++;
-    counters->faults[fault]++;
-    histogram_add(&counters->call_latency, duration_ms);
-    timeline_add(&counters->timeline, loop_now(), ending_is_failure(ending), duration_ms);
-    if (ending_is_failure(ending))
-        keep_cause(counters, status, fault);
+    tally->calls[ending]++;
+    tally->faults[fault]++;
+    histogram_add(&tally->call_latency, duration_ms);
+    bool is_refused = fault && failure_is_refusal(status, fault);
+    bool has_failed = !is_refused && ending_is_failure(ending);
+    if (is_refused)
+        note_refused_call(tally, fault, detail);
+    else if (has_failed)
+        note_failed_call(counters, status, fault);
+    add_to_timelines(tally, (struct happenings){1, has_failed, is_refused},
+                     is_refused ? UNTIMED : duration_ms);
 }
 
 void count_page_fault(struct connection_counters *counters, enum fault_code fault)
 {
-    counters->faults[fault]++;
-    timeline_blame(&counters->timeline, loop_now());
-    keep_cause(counters, 0, fault);
+    struct tally *tally = tally_of(counters);
+    tally->faults[fault]++;
+    if (failure_is_refusal(0, fault)) {
+        note_refused_call(tally, fault, (struct slice){0});
+        return;
+    }
+    note_failed_call(counters, 0, fault);
+    timeline_blame(&tally->timeline, loop_now());
+    timeline_blame(&all_calls, loop_now());
 }
 
 void count_abandoned(struct connection_counters *counters, bool while_asking)
 {
-    counters->calls[ENDING_ABANDONED]++;
-    counters->asks[ENDING_ABANDONED] += while_asking;
+    struct tally *tally = tally_of(counters);
+    tally->calls[ENDING_ABANDONED]++;
+    tally->asks[ENDING_ABANDONED] += while_asking;
+    add_to_timelines(tally, (struct happenings){.abandoned = 1}, UNTIMED);
+    if (while_asking)
+        vitals_ask_left(&counters->vitals);
 }
 
 void count_given_up(struct connection_counters *counters)
 {
-    counters->given_up++;
-    counters->given_up_at = loop_now();
+    vitals_given_up(&counters->vitals, loop_now());
+}
+
+/* ---- Asks ---- */
+
+void count_asking(struct connection_counters *counters)
+{
+    vitals_ask_began(&counters->vitals, loop_now());
 }
 
 void count_ask(struct connection_counters *counters, const struct outcome *outcome, span_ms duration_ms)
 {
-    counters->asks[ending_of(outcome->status, outcome->fault)]++;
-    if (outcome->status)
-        counters->given_up = 0;
-    histogram_add(&counters->ask_latency, GREATER(duration_ms, 0));
+    struct tally *tally = tally_of(counters);
+    enum ending ending = ending_of(outcome->status, outcome->fault);
+    mono_ms now = loop_now();
+    tally->asks[ending]++;
+    histogram_add(&tally->ask_latency, GREATER(duration_ms, 0));
+    vitals_ask_ended(&counters->vitals, outcome, duration_ms, now);
+    if (!ending_is_failure(ending))
+        vitals_succeeded(&counters->vitals, now);
 }
 
 void count_repeat(struct connection_counters *counters, enum repeat_reason reason)
 {
-    counters->repeats[reason]++;
+    struct tally *tally = tally_of(counters);
+    tally->repeats[reason]++;
+    if (reason != REPEAT_THROTTLED)
+        return;
+    vitals_throttled(&counters->vitals, loop_now());
+    keep(&tally->last_failure, counters->vitals.last_status, FAULT_NONE, (struct slice){0});
+    add_to_timelines(tally, (struct happenings){.throttled = 1}, UNTIMED);
 }
 
 void count_token_fetch(struct connection_counters *counters, bool succeeded)
 {
     if (succeeded)
-        counters->tokens_fetched++;
+        tally_of(counters)->tokens_fetched++;
     else
-        counters->tokens_failed++;
+        tally_of(counters)->tokens_failed++;
 }
 
 void count_failure(struct connection_counters *counters, const struct outcome *outcome, struct slice detail)
 {
-    struct failure *failure = &counters->last_failure;
-    failure->at = loop_now();
-    failure->status = outcome->status;
-    failure->fault = outcome->fault;
-    buffer_truncate(&failure->detail, 0);
-    buffer_append(&failure->detail, slice_take(detail, DETAIL_BYTES));
+    keep(&tally_of(counters)->last_failure, outcome->status, outcome->fault, detail);
+    vitals_failed(&counters->vitals, outcome->status, outcome->fault, loop_now());
 }
 
 void count_refusal(enum fault_code fault)
 {
     refusals[fault]++;
+}
+
+/* ---- For readers ---- */
+
+const struct tally *counters_tally(const struct connection_counters *counters)
+{
+    static struct tally empty;
+    return counters->tally ? counters->tally : &empty;
+}
+
+const struct vitals *counters_vitals(const struct connection_counters *counters)
+{
+    return &counters->vitals;
+}
+
+const struct timeline *all_calls_timeline(void)
+{
+    return &all_calls;
 }
 
 const uint64_t *refusals_counted(void)

@@ -51,6 +51,11 @@ static void record(const struct observed *call, const struct report *report,
     });
 }
 
+void observe_asking(const struct observed *call)
+{
+    count_asking(call->counters);
+}
+
 void observe_ask(const struct observed *call, const struct outcome *outcome, span_ms duration_ms)
 {
     count_ask(call->counters, outcome, duration_ms);
@@ -69,7 +74,7 @@ void observe_repeat(const struct observed *call, enum repeat_reason reason)
 
 void observe_end(const struct observed *call, const struct report *report)
 {
-    count_call(call->counters, report->status, report->fault, report->duration_ms);
+    count_call(call->counters, report->status, report->fault, report->detail, report->duration_ms);
     if (call->logged)
         record(call, report, audit_log_call);
     if (report->delivered)
@@ -108,7 +113,7 @@ void observe_page_fault(const struct observed *page, const struct report *report
 void observe_run_fault(const struct observed *run, const struct report *report)
 {
     if (run->counters) /* its age, which may be days, says nothing of the API's latency */
-        count_call(run->counters, 0, report->fault, 0);
+        count_call(run->counters, 0, report->fault, report->detail, 0);
     trace_fault(run, report);
     record(run, report, audit_write);
 }

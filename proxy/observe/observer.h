@@ -44,6 +44,8 @@ struct report {
 /* Its trace, and the span there that its asks are under. */
 struct traceparent observed_traceparent(const struct observed *call);
 
+/* An ask goes out. */
+void observe_asking(const struct observed *call);
 /* An ask's answer began, or it failed before one did. */
 void observe_ask(const struct observed *call, const struct outcome *outcome, span_ms duration_ms);
 /* An attempt met this: an ask's outcome, the cut of its answer, or the failure of a token request. */

@@ -1,9 +1,9 @@
 /* The counters as their readers see them: the metrics and the status. */
 #pragma once
 
+#include "policy/status/health.h"
 #include "policy/value/buffer.h"
 #include "proxy/observe/counters.h"
-#include "proxy/observe/timeline.h"
 
 /* How a call or an ask ended. Statuses are counted by class, so that an API cannot multiply the series. */
 enum ending {
@@ -43,7 +43,8 @@ struct failure {
     struct buffer detail;
 };
 
-struct connection_counters {
+/* Of a connection, with all its tenants. */
+struct tally {
     uint64_t calls[ENDINGS];
     uint64_t asks[ENDINGS];
     struct histogram call_latency;
@@ -52,11 +53,18 @@ struct connection_counters {
     uint64_t repeats[REPEAT_REASON_COUNT];
     uint64_t tokens_fetched;
     uint64_t tokens_failed;
-    uint64_t given_up;   /* callers that hung up on an ask, since the API last answered one */
-    mono_ms given_up_at; /* the last of them */
+    uint64_t failed;  /* of the calls, by the API's doing */
+    uint64_t refused; /* of the calls, by Postern itself */
     struct failure last_failure;
+    struct failure last_refusal;
+    struct failure last_shortage; /* of the refusals: see failure_is_shortage() */
+    mono_ms shortage_since;
     struct timeline timeline;
 };
+
+const struct tally *counters_tally(const struct connection_counters *counters);
+const struct vitals *counters_vitals(const struct connection_counters *counters);
+const struct timeline *all_calls_timeline(void);
 
 /* What count_refusal() has counted, by fault code. */
 const uint64_t *refusals_counted(void);

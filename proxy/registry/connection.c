@@ -11,7 +11,7 @@ struct connection_state *connection_state_new(struct connection_state *pattern)
     state->references = 1;
     state->limiter = limiter_new();
     state->account = account_new();
-    state->counters = pattern ? pattern->counters : counters_new();
+    state->counters = counters_new(pattern ? pattern->counters : NULL);
     state->pattern = pattern;
     if (pattern)
         pattern->references++;
@@ -25,10 +25,8 @@ void connection_state_free(struct connection_state *state)
         return;
     limiter_free(state->limiter);
     account_free(state->account);
-    if (state->pattern)
-        connection_state_free(state->pattern);
-    else
-        counters_free(state->counters);
+    counters_free(state->counters);
+    connection_state_free(state->pattern);
     buffer_release(&state->last_cause);
     free(state);
 }

@@ -27,7 +27,7 @@ struct connection_state {
     int64_t awaiting_callers;    /* who wait for a run that they have handed over */
     bool runs_await_room;        /* under `maxConnections` */
 
-    struct connection_state *pattern; /* of a tenant, whose `counters` are that one's */
+    struct connection_state *pattern; /* of a tenant, whose `counters` add to that one's */
     int64_t tenant_revision;          /* of the values that asks may be made with; 0 if there are none */
     struct issuer_wait issuer_wait;   /* of a tenant, for while it has no credentials in memory */
     int64_t tried_revision;           /* the latest whose values a call has asked with */

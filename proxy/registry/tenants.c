@@ -22,6 +22,8 @@
 enum {
     MOST_UNKNOWN = 4096,
     STEP_NAMES = 512,
+    MOST_VISITED_RESTING = 4096,
+    MOST_REBUILT_IN_A_VISIT = 128,
 };
 
 /* Every tenant in memory is in one of these. */
@@ -45,6 +47,7 @@ struct tenant {
     struct connection_state *state;
     struct connection *connection;                /* if it is ready */
     const struct connection_settings *failed_for; /* if it is failing: the pattern */
+    mono_ms failed_at;
     struct buffer detail;
 
     TAILQ_HEAD(, tenant_waiter) waiters;
@@ -53,7 +56,7 @@ struct tenant {
 
 static struct map tenants;
 static struct {
-    TAILQ_HEAD(, tenant) tenants;
+    TAILQ_HEAD(tenant_queue, tenant) tenants;
     size_t count;
 } stages[STAGES];
 
@@ -274,8 +277,18 @@ static void build(struct tenant *tenant, const struct connection_settings *patte
     forget_values(tenant);
     tenant->detail = problem;
     tenant->failed_for = pattern;
+    tenant->failed_at = loop_now();
     part_retain(&pattern->part);
     warn(tenant, "tenant_failing");
+}
+
+/* Returns whether there was anything to do. */
+static bool follow_reload(struct tenant *tenant, const struct connection_settings *pattern)
+{
+    if (!tenant->connection || tenant->connection->settings->pattern == pattern)
+        return false;
+    build(tenant, pattern, (struct secret){tenant->connection->settings->part.source});
+    return true;
 }
 
 /* Its calls must end, whoever has its id by the time that they look. */
@@ -352,8 +365,7 @@ struct tenant_found tenant_find(struct tenant_key key)
     struct tenant *tenant = tenant_of(key, false);
     if (!tenant || !is_known(tenant, pattern, key.number))
         return (struct tenant_found){TENANT_AWAITED};
-    if (tenant->connection && tenant->connection->settings->pattern != pattern)
-        build(tenant, pattern, (struct secret){tenant->connection->settings->part.source});
+    follow_reload(tenant, pattern);
     if (tenant->stage == IN_USE)
         move(tenant, IN_USE);
     return standing_of(tenant, key.number);
@@ -391,18 +403,38 @@ struct fault tenant_fault(struct tenant_found found, struct tenant_key key, stru
     return (struct fault){0};
 }
 
-struct limiter_statistics connection_asks(const struct connection *connection)
+static struct tenant_view view_of(const struct tenant *tenant, const struct connection_settings *pattern)
 {
-    struct limiter_statistics sum = limiter_statistics(connection->state->limiter);
-    for (const struct tenant *tenant = connection_is_pattern(connection->settings) ? first_in(IN_USE) : NULL;
-         tenant; tenant = TAILQ_NEXT(tenant, link)) {
-        if (!tenant->state || tenant->state->pattern != connection->state)
-            continue;
-        struct limiter_statistics own = limiter_statistics(tenant->state->limiter);
-        sum.under_way += own.under_way;
-        sum.queued += own.queued;
+    bool is_in_use = tenant->stage == IN_USE;
+    bool is_misfit = pattern && tenant->failed_for == pattern;
+    return (struct tenant_view){
+        .connection = connection_of(tenant),
+        .id = id_of(tenant),
+        .state = tenant->state,
+        .is_in_use = is_in_use,
+        .is_suspended = is_in_use && !tenant->connection && !tenant->failed_for,
+        .misfit = is_misfit ? buffer_slice(&tenant->detail) : (struct slice){0},
+        .misfit_since = tenant->failed_at,
+    };
+}
+
+/* A tenant that a reload has broken should show before its next call does, so each visit rebuilds a few. */
+void tenants_visit(void (*visit)(void *owner, const struct tenant_view *tenant), void *owner)
+{
+    size_t rebuilt = 0;
+    for (struct tenant *tenant = first_in(IN_USE); tenant; tenant = TAILQ_NEXT(tenant, link)) {
+        const struct connection_settings *pattern = pattern_named(connection_of(tenant));
+        if (pattern && rebuilt < MOST_REBUILT_IN_A_VISIT)
+            rebuilt += follow_reload(tenant, pattern);
+        struct tenant_view view = view_of(tenant, pattern);
+        visit(owner, &view);
     }
-    return sum;
+    const struct tenant *tenant = TAILQ_LAST(&stages[RESTING].tenants, tenant_queue);
+    for (size_t i = 0; tenant && i < MOST_VISITED_RESTING;
+         i++, tenant = TAILQ_PREV(tenant, tenant_queue, link)) {
+        struct tenant_view view = view_of(tenant, NULL);
+        visit(owner, &view);
+    }
 }
 
 /* ---- Looking in the store ---- */

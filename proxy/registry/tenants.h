@@ -60,8 +60,19 @@ struct fault tenant_fault(struct tenant_found found, struct tenant_key key, stru
  * connections. */
 void tenant_suspend(const struct connection *connection, struct slice why);
 
-/* The asks of a connection, which for a pattern are those of all its tenants. */
-struct limiter_statistics connection_asks(const struct connection *connection);
+/* A tenant that is in memory: one in use, or one whose circuit, pause or pace has outlived that. */
+struct tenant_view {
+    struct slice connection;
+    struct slice id;
+    const struct connection_state *state; /* or NULL */
+    bool is_in_use;
+    bool is_suspended;
+    struct slice misfit; /* why its values do not fit the configuration in force, if they do not */
+    mono_ms misfit_since;
+};
+
+/* Visits all that are in use, and the latest few thousand of the others. */
+void tenants_visit(void (*visit)(void *owner, const struct tenant_view *tenant), void *owner);
 
 /* For the registry. */
 void tenants_open(void);

@@ -26,6 +26,7 @@ static struct {
     struct timer next_beat;
     struct timer lapse; /* runs while we hold the lease */
     mono_ms in_touch_since;
+    mono_ms lost_since;
     int failures_alone; /* of renewals in a row, while the store worked */
 } heart;
 
@@ -92,6 +93,7 @@ static void on_lapsed(struct timer *timer)
     log_message(LOG_LEVEL_WARNING, "lease_lost",
                 "The lease on the store was not renewed in time, so the runs under way here are given up.");
     heart.in_touch_since = 0;
+    heart.lost_since = loop_now();
     stints_interrupt();
 }
 
@@ -105,16 +107,20 @@ static void take_renewal(const struct store_renewal *renewal)
     if (!heart.in_touch_since)
         heart.in_touch_since = since_boot();
     heart.failures_alone = 0;
+    heart.lost_since = 0;
     dispatch_soon();
 }
 
 static void take_failure(void)
 {
     heart.in_touch_since = 0;
-    if (store_status()->healthy && ++heart.failures_alone == FAILURES_WORTH_SAYING)
-        log_message(LOG_LEVEL_ERROR, "lease_failed",
-                    "The lease needs a connection of its own to the store, and no run starts without it: %s.",
-                    lease_error());
+    if (!store_status()->healthy || ++heart.failures_alone != FAILURES_WORTH_SAYING)
+        return;
+    if (!heart.lost_since)
+        heart.lost_since = loop_now();
+    log_message(LOG_LEVEL_ERROR, "lease_failed",
+                "The lease needs a connection of its own to the store, and no run starts without it: %s.",
+                lease_error());
 }
 
 static void beat(struct timer *timer);
@@ -176,4 +182,9 @@ void heartbeat_stop(void)
     timer_stop(&heart.next_beat);
     timer_stop(&heart.lapse);
     lease_end();
+}
+
+mono_ms heartbeat_lost_since(void)
+{
+    return heart.lost_since;
 }

@@ -3,6 +3,7 @@
 #include "proxy/observe/audit.h"
 #include "proxy/runs/announce.h"
 #include "proxy/runs/backlog.h"
+#include "proxy/runs/census.h"
 #include "proxy/runs/changes.h"
 #include "proxy/runs/dispatch.h"
 #include "proxy/runs/erasure.h"
@@ -63,6 +64,7 @@ static void on_store_opened(void)
     upkeep_start();
     erasures_start();
     naming_start();
+    census_start();
 }
 
 bool runs_open(struct buffer *error)
@@ -102,6 +104,7 @@ void runs_close(void)
     upkeep_stop();
     erasures_stop();
     naming_stop();
+    census_stop();
     stints_interrupt();
     announce_stop();
     heartbeat_stop();
@@ -111,6 +114,15 @@ void runs_close(void)
     audit_set_sink(NULL);
     store_audit_close();
     backlogs_clear();
+}
+
+/* No event marks the reaching of `runs.maxBytes`, so that counts from when it was first seen. */
+static mono_ms refusing_since(bool accepting)
+{
+    static mono_ms seen_at;
+    if (accepting || !seen_at)
+        seen_at = accepting ? 0 : loop_now();
+    return store_outage().since ? store_outage().since : seen_at;
 }
 
 struct runs_statistics runs_statistics(void)
@@ -132,6 +144,7 @@ struct runs_statistics runs_statistics(void)
     };
     statistics.accepting =
         status->healthy && status->has_room && statistics.bytes + RUN_OVERHEAD_BYTES < settings->max_bytes;
+    statistics.refusing_since = refusing_since(statistics.accepting);
     memcpy(statistics.by_state, tallies->runs, sizeof statistics.by_state);
     return statistics;
 }

@@ -17,9 +17,10 @@ void runs_close(void);
 /* All zero when there is no store. */
 struct runs_statistics {
     bool has_store;
-    bool healthy;      /* the last write went through */
-    const char *cause; /* why not, as a phrase */
-    bool accepting;    /* healthy, and there is room for new runs */
+    bool healthy;           /* the last write went through */
+    const char *cause;      /* why not, as a phrase */
+    bool accepting;         /* healthy, and there is room for new runs */
+    mono_ms refusing_since; /* unless it is accepting */
     int64_t by_state[RUN_STATES];
     span_ms oldest_age_ms; /* of the unfinished runs; 0 if there are none */
     int64_t slots_used;

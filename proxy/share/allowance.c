@@ -20,10 +20,16 @@ struct settling {
 /* A name may be here twice: calls can keep a connection alive after it was removed and added again. */
 static struct multimap allowances;
 static int64_t alone;
+static mono_ms alone_since;
 
 int64_t allowances_alone(void)
 {
     return alone;
+}
+
+mono_ms allowances_alone_since(void)
+{
+    return alone ? alone_since : 0;
 }
 
 static void tell_change(struct allowance *allowance)
@@ -31,6 +37,8 @@ static void tell_change(struct allowance *allowance)
     int64_t before = alone;
     alone += allowance->permit->alone - allowance->counted_alone;
     allowance->counted_alone = allowance->permit->alone;
+    if (!before)
+        alone_since = loop_now();
     if (alone && !before)
         log_message(LOG_LEVEL_WARNING, "sharing_lost",
                     "The database is away or slow, so this replica keeps to windows and paces on its own.");

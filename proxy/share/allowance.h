@@ -44,6 +44,8 @@ void allowance_review(struct allowance *allowance);
 
 /* How many windows and paces are under local limits, because the database is away or slow. */
 int64_t allowances_alone(void);
+/* Since when any has been; 0 if none is. */
+mono_ms allowances_alone_since(void);
 
 /* For share.c. An empty name is every allowance. */
 void allowances_hear(struct slice name, void (*hear)(struct permit *permit));

@@ -28,6 +28,7 @@ static struct {
     bool starting;
     bool refused; /* while it was starting */
     bool said_failed;
+    struct store_outage outage;
     struct store_jobs turned_away; /* while there is no worker */
     struct deferred failing;
 
@@ -118,6 +119,9 @@ static bool is_well(const struct store_status *status)
 static void report(const struct store_status *before)
 {
     const struct store_status *now = store_status();
+    if (is_well(now) != is_well(before))
+        store.outage.since = is_well(now) ? 0 : loop_now();
+    store.outage.is_damaged = now->damaged;
     if (before->healthy && !now->healthy)
         log_message(LOG_LEVEL_ERROR, "store_failed", "The store failed: %s.", now->error);
     else if (before->has_room && !now->has_room)
@@ -139,6 +143,8 @@ static void plan_trial(void)
 
 static void note_cause(const char *cause)
 {
+    if (!store.outage.since)
+        store.outage.since = loop_now();
     store.worker.status.healthy = false;
     (void)snprintf(store.worker.status.error, sizeof store.worker.status.error, "%s", cause);
 }
@@ -148,6 +154,7 @@ static void on_progress(const char *phrase)
     if (strcmp(phrase, store_status()->error) != 0)
         log_message(LOG_LEVEL_INFO, "store_opening", "The store is not open yet: %s.", phrase);
     note_cause(phrase);
+    store.outage.is_opening = true;
     store.said_failed = false;
 }
 
@@ -156,6 +163,8 @@ static void on_not_opened(enum store_trouble trouble, const char *cause)
     const char *said = store_status()->error;
     bool is_new = !store.said_failed || strncmp(cause, said, sizeof store_status()->error - 1) != 0;
     note_cause(cause);
+    store.outage.is_opening = false;
+    store.outage.is_damaged = trouble == STORE_DAMAGED;
     store.refused = store.starting && trouble == STORE_REFUSED;
     if (is_new && !store.refused)
         log_message(LOG_LEVEL_ERROR, "store_failed", "The store failed: %s.", cause);
@@ -168,6 +177,7 @@ static void on_opened(struct database *database)
         log_message(LOG_LEVEL_INFO, "store_migrated",
                     "The store now has format %d, which Postern 0.1 cannot use.", STORE_FORMAT);
     database->migrating = false;
+    store.outage = (struct store_outage){0};
     store.worker = (struct worker){
         .work = batch_work,
         .returning = report,
@@ -252,6 +262,11 @@ bool store_is_open(void)
 bool store_is_shared(void)
 {
     return store.open && store.shared;
+}
+
+struct store_outage store_outage(void)
+{
+    return store.outage;
 }
 
 const struct store_status *store_status(void)

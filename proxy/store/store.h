@@ -20,5 +20,14 @@ bool store_is_open(void);
 /* Whether it is open, and other replicas may be using it too. */
 bool store_is_shared(void);
 
+/* Why the store takes no write, besides what its status says. */
+struct store_outage {
+    mono_ms since; /* 0 if it does */
+    bool is_opening;
+    bool is_damaged;
+};
+
+struct store_outage store_outage(void);
+
 /* As of the jobs that are done so far. */
 const struct store_status *store_status(void);

@@ -56,7 +56,7 @@ def test_status_says_which_api_fails_and_why(api, postern):
     }
     assert "refused" in shown["gone"]["lastFailure"]["detail"].lower()
     assert shown["gone"]["circuit"]["state"] == "open"
-    assert shown["gone"]["total"] == {"calls": 2, "failures": 2, "asks": 1, "repeats": 0}
+    assert shown["gone"]["total"] == {"calls": 2, "failures": 1, "refused": 1, "asks": 1, "repeats": 0}
     assert shown["throttled"]["circuit"] is None
 
 
@@ -74,18 +74,15 @@ def test_a_full_window_is_a_cause_too(api, postern):
     assert [postern.get("/api/x").fault for _ in range(2)] == [None, "window_full"]
     window = postern.admin("/status").json()["environments"][0]["window"]
     assert (window["used"], window["limit"]) == (1, 1) and window["fullForMs"] > 0
-    assert connections(postern)["api"]["lastFailure"]["outcome"] == "window_full"
+    assert connections(postern)["api"]["lastRefusal"]["outcome"] == "window_full"
 
 
 def test_history_holds_each_call_once(api, postern):
     api.script(answer(200), answer(501), answer(200))
     for _ in range(3):
         postern.get("/api/x")
-
-    def calls_and_failures():
-        steps = connections(postern, "/status?history")["api"]["history"]
-        return [sum(column) for column in zip(*steps)][:2]
-    eventually(lambda: calls_and_failures() == [3, 1])
+    minutes = connections(postern, "/status?history")["api"]["history"]
+    assert [sum(column) for column in zip(*minutes)][1:3] == [3, 1]
 
 
 def test_nothing_private_is_shown(api, issuer, postern, store):

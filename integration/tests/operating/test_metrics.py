@@ -139,4 +139,4 @@ def test_the_manual_and_the_alert_rules_name_real_metrics(api, postern, store):
     rules = (ROOT / "docker/prometheus/alerts.yml").read_text()
     assert set(re.findall(r"`(postern_\w+)`", manual)) == names
     assert set(re.findall(r"postern_\w+", rules)) <= names
-    assert set(re.findall(r"alert: (\w+)", rules)) == set(re.findall(r"^### (Postern\w+)", manual, re.MULTILINE))
+    assert set(re.findall(r"alert: (\w+)", rules)) == set(re.findall(r"`(Postern[A-Z]\w+)`", manual))

@@ -113,10 +113,10 @@ def test_status_as_a_table_and_as_json(api, postern, store):
     command = ["status", "--admin", postern.admin_address]
 
     piped = run_postern(*command).stdout
-    heading, bad, good = map(cells, piped.split("\n\n")[1].splitlines())
-    assert heading == ["CONNECTION", "HEALTH", "CIRCUIT", "CALLS/2MIN", "FAILED", "MEAN", "LAST FAILURE"]
-    assert good[:5] == ["good", "healthy", "closed", "1", "0"]
-    assert bad[:2] == ["bad", "down"] and bad[2].startswith("open for") and bad[6].startswith("501, ")
+    heading, bad, good = map(cells, piped.split("\n\n")[2].splitlines())
+    assert heading == ["CONNECTION", "HEALTH", "FOR", "CALLS/2MIN", "FAILED", "REFUSED", "P50", "P99", "LAST FAILURE"]
+    assert good[:6] == ["good", "healthy", "-", "1", "0", "0"]
+    assert bad[:2] == ["bad", "down"] and bad[8].startswith("501, ")
     assert "Window default: 2 of 3000 calls in 1 min\nRuns: 0 queued" in piped and "\x1b" not in piped
 
     with Terminal(*command) as terminal:
@@ -153,6 +153,8 @@ def test_audit_without_a_store_says_that_it_needs_one(api, postern):
 def test_what_comes_back_cannot_command_the_terminal(api, flags):
     text = "\x1b]0;title\x07\x9b2J\u202e\n"
     api.always(answer(body=json.dumps({"outcome": text, "path": text, "connections": [{"name": text}],
+                                       "headline": {"severity": text, "text": text},
+                                       "problems": [{"title": text, "cause": text, "details": [text], "command": text}],
                                        "runs": [{"id": text}], "state": text, "asks": [{"fault": text, "body": text}]},
                                       ensure_ascii=False).encode()))
     for command in "status --admin", "audit --listen", "runs list --listen", "runs show 1 --listen":

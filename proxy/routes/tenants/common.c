@@ -64,7 +64,7 @@ cJSON *tenant_to_json(const struct connection_settings *pattern, const struct st
 
     cJSON *json = cJSON_CreateObject();
     json_add_text(json, "id", identity.id);
-    cJSON_AddStringToObject(json, "state", tenant->suspension.length ? "suspended" : "active");
+    cJSON_AddStringToObject(json, "state", detail.length ? "suspended" : "active");
     if (detail.length)
         json_add_text(json, "detail", detail);
     else

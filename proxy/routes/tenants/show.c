@@ -6,7 +6,8 @@
 
 enum {
     USUAL_LIMIT = 100,
-    MOST_LIMIT = 1000
+    MOST_LIMIT = 1000,
+    SIFTED_AT_ONCE = 200
 };
 
 struct showing {
@@ -33,67 +34,97 @@ void tenants_route_show(struct caller *caller, const struct connection_settings 
     tenant_request_look(&showing->request, &showing->look, on_looked);
 }
 
+/* The store does not know which tenants' values fit the configuration, so a list by state sifts them here. */
 struct listing {
     struct tenant_request request;
-    struct store_tenant_listing
-        store; /* asks for one more than is shown, to learn whether there is a next page */
+    struct slice state; /* empty for any */
+    int64_t room;       /* in the page */
+    cJSON *page;
+    cJSON *tenants; /* in that */
+    const cJSON *last;
+    struct buffer after;
+    struct store_tenant_listing store;
 };
 
-static cJSON *page_to_json(const struct connection_settings *pattern,
-                           const struct store_tenant_listing *listing)
+static struct slice text_of(const cJSON *tenant, const char *name)
 {
-    const struct tenant_list *found = &listing->found;
-    size_t shown = LESSER(found->count, (size_t)listing->limit - 1);
-    cJSON *json = cJSON_CreateObject();
-    cJSON *tenants = cJSON_AddArrayToObject(json, "tenants");
-    for (size_t i = 0; i < shown; i++)
-        cJSON_AddItemToArray(tenants, tenant_to_json(pattern, &found->items[i]));
-    if (shown < found->count)
-        json_add_text(json, "next", slice_skip(found->items[shown - 1].name, pattern->name.length + 1));
-    else
-        cJSON_AddNullToObject(json, "next");
-    return json;
+    return slice_of(cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(tenant, name)));
+}
+
+/* Returns false once it has met one that the page has no room for. */
+static bool sift(struct listing *listing)
+{
+    const struct tenant_list *found = &listing->store.found;
+    for (size_t i = 0; i < found->count; i++) {
+        SCOPED(json_release) cJSON *tenant = tenant_to_json(listing->request.pattern, &found->items[i]);
+        buffer_truncate(&listing->after, 0);
+        buffer_append(&listing->after, text_of(tenant, "id"));
+        if (listing->state.length && !slice_equals(listing->state, text_of(tenant, "state")))
+            continue;
+        if (listing->room-- == 0)
+            return false;
+        cJSON_AddItemToArray(listing->tenants, tenant);
+        listing->last = tenant;
+        tenant = NULL;
+    }
+    return true;
+}
+
+static void list_more(struct listing *listing)
+{
+    tenant_list_release(&listing->store.found);
+    listing->store.after = listing->after.length ? buffer_slice(&listing->after) : SLICE("");
+    listing->store.limit = listing->state.length ? SIFTED_AT_ONCE : listing->room + 1;
+    store_list_tenants(&listing->store);
 }
 
 static void on_listed(struct store_job *job)
 {
     struct listing *listing = OWNER_OF(job, struct listing, store.job);
     struct tenant_request *request = &listing->request;
-    if (may_respond(request->caller, job))
-        caller_reply_json(request->caller, 200, NULL, page_to_json(request->pattern, &listing->store));
+    if (may_respond(request->caller, job)) {
+        if (!sift(listing)) {
+            json_add_text(listing->page, "next", text_of(listing->last, "id"));
+        } else if ((int64_t)listing->store.found.count == listing->store.limit) {
+            list_more(listing);
+            return;
+        } else {
+            cJSON_AddNullToObject(listing->page, "next");
+        }
+        caller_reply_json(request->caller, 200, NULL, listing->page);
+    } else {
+        cJSON_Delete(listing->page);
+    }
     tenant_list_release(&listing->store.found);
+    buffer_release(&listing->after);
     tenant_request_release(request);
     free(listing);
 }
 
-static bool read_state(struct caller *caller, enum tenant_filter *filter)
+static bool read_state(struct caller *caller, struct slice *state)
 {
-    struct slice state = read_parameter(caller, "state");
-    if (slice_equals(state, SLICE("active")))
-        *filter = TENANTS_ACTIVE;
-    else if (slice_equals(state, SLICE("suspended")))
-        *filter = TENANTS_SUSPENDED;
-    else if (state.length)
-        refuse_with(caller, FAULT_BAD_REQUEST, "The parameter \"state\" must be active or suspended.");
-    return *filter != TENANTS_ALL || state.length == 0;
+    *state = read_parameter(caller, "state");
+    if (!state->length || slice_equals(*state, SLICE("active")) || slice_equals(*state, SLICE("suspended")))
+        return true;
+    refuse_with(caller, FAULT_BAD_REQUEST, "The parameter \"state\" must be active or suspended.");
+    return false;
 }
 
 void tenants_route_list(struct caller *caller, const struct connection_settings *pattern, struct slice id)
 {
-    enum tenant_filter filter = TENANTS_ALL;
+    struct slice state = {0};
     int64_t limit = USUAL_LIMIT;
     struct slice after = {0};
-    if (!read_state(caller, &filter) || !read_number(caller, "limit", 1, &limit) ||
+    if (!read_state(caller, &state) || !read_number(caller, "limit", 1, &limit) ||
         !read_tenant_id(caller, "after", &after))
         return;
     struct listing *listing = NEW(struct listing);
     tenant_request_begin(&listing->request, caller, pattern, id);
-    listing->store = (struct store_tenant_listing){
-        .job.done = on_listed,
-        .connection = pattern->name,
-        .filter = filter,
-        .after = arena_copy(&listing->request.arena, after),
-        .limit = LESSER(limit, MOST_LIMIT) + 1,
-    };
-    store_list_tenants(&listing->store);
+    listing->state = arena_copy(&listing->request.arena, state);
+    listing->room = LESSER(limit, MOST_LIMIT);
+    listing->page = cJSON_CreateObject();
+    listing->tenants = cJSON_AddArrayToObject(listing->page, "tenants");
+    buffer_append(&listing->after, after);
+    listing->store = (struct store_tenant_listing){.job.done = on_listed, .connection = pattern->name};
+    list_more(listing);
 }

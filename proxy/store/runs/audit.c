@@ -30,7 +30,7 @@ struct record {
 
 static size_t waiting_bytes;
 static struct {
-    uint64_t count;
+    struct audit_drops all;
     uint64_t logged;
     struct timer quiet;
 } dropped;
@@ -139,27 +139,29 @@ static void check_tenant(struct database *database, struct store_job *job)
 static void log_dropped(struct timer *timer)
 {
     timer_stop(timer);
-    if (dropped.logged == dropped.count)
+    if (dropped.logged == dropped.all.count)
         return;
     cJSON *fields = cJSON_CreateObject();
-    json_add_integer(fields, "count", (int64_t)(dropped.count - dropped.logged));
+    json_add_integer(fields, "count", (int64_t)(dropped.all.count - dropped.logged));
     cJSON_AddStringToObject(fields, "message",
                             "The store did not take these audit records; they are only in the log.");
     log_event(LOG_LEVEL_WARNING, "audit_dropped", fields);
-    dropped.logged = dropped.count;
+    dropped.logged = dropped.all.count;
     timer_start(timer, DROPPED_LOG_GAP_MS, log_dropped);
 }
 
 static void count_dropped(void)
 {
-    dropped.count++;
+    if (!dropped.all.count++ || loop_now() - dropped.all.at > HOUR_MS)
+        dropped.all.since = loop_now();
+    dropped.all.at = loop_now();
     if (!timer_is_running(&dropped.quiet))
         log_dropped(&dropped.quiet);
 }
 
-uint64_t store_audit_dropped(void)
+struct audit_drops store_audit_dropped(void)
 {
-    return dropped.count;
+    return dropped.all;
 }
 
 void store_audit_close(void)

@@ -14,7 +14,14 @@ enum {
 /* Copies the record and saves it, deleting the oldest to keep within `most_bytes`. One that the store cannot
  * take is only in the log, and is counted. That of a tenant that has been deleted is only in the log too. */
 void store_audit(struct audit_subject subject, wall_ms at, struct slice line, int64_t most_bytes);
-uint64_t store_audit_dropped(void);
+
+struct audit_drops {
+    uint64_t count;
+    mono_ms since; /* the first after an hour without any */
+    mono_ms at;    /* the last, or 0 */
+};
+
+struct audit_drops store_audit_dropped(void);
 /* After the store has closed: logs those that were dropped last. */
 void store_audit_close(void);
 

@@ -35,17 +35,8 @@ static void take_listed(struct database *database, struct store_job *job)
 
 static void list(struct database *database, struct store_job *job)
 {
-#define LIST(condition)                                                                  \
-    "SELECT " TENANT_COLUMNS " FROM tenants WHERE connection = $1 AND id > $2" condition \
-    " ORDER BY id LIMIT $3"
-    static const char *const statements[] = {
-        [TENANTS_ALL] = LIST(""),
-        [TENANTS_ACTIVE] = LIST(" AND suspension = ''"),
-        [TENANTS_SUSPENDED] = LIST(" AND suspension <> ''"),
-    };
-#undef LIST
     struct store_tenant_listing *listing = OWNER_OF(job, struct store_tenant_listing, job);
-    SQL(database, statements[listing->filter], sql_text(listing->connection), sql_text(listing->after),
+    SQL(database, "SELECT " TENANT_COLUMNS " FROM tenants WHERE connection = $1 AND id > $2 ORDER BY id LIMIT $3", sql_text(listing->connection), sql_text(listing->after),
         sql_integer(listing->limit));
     sql_take_later(database, take_listed, job);
 }

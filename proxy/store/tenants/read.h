@@ -15,17 +15,10 @@ struct store_tenant_look {
 
 void store_look_for_tenants(struct store_tenant_look *look);
 
-enum tenant_filter {
-    TENANTS_ALL,
-    TENANTS_ACTIVE,
-    TENANTS_SUSPENDED,
-};
-
 /* Lists those of one connection, by id. */
 struct store_tenant_listing {
     struct store_job job;
     struct slice connection;
-    enum tenant_filter filter;
     struct slice after;
     int64_t limit;
 

@@ -1,0 +1,482 @@
+#include "policy/status/problems.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "policy/status/failure.h"
+#include "policy/value/memory.h"
+
+/* Only a call can close a circuit, so one that nobody calls stays open, and harms nobody. */
+#define UNCALLED_MS (10 * MINUTE_MS)
+#define SHORT_LINE_MS MINUTE_MS
+#define BEARABLE_WAIT_MS (5 * MINUTE_MS)
+#define AUDIT_DROP_SHOWN_MS (15 * MINUTE_MS)
+
+enum {
+    NEARLY_FULL_PERCENT = 90,
+    MANY_ASKS = 3,
+};
+
+const char *severity_name(enum severity severity)
+{
+    static const char *const names[] = {"ok", "notice", "warning", "critical"};
+    return names[severity];
+}
+
+const char *problem_kind_name(enum problem_kind kind)
+{
+    static const char *const names[] = {
+#define AS_NAME(name, text) text,
+        PROBLEM_KINDS(AS_NAME)
+#undef AS_NAME
+    };
+    return names[kind];
+}
+
+#define WORDS(...) arena_format(&problems->arena, __VA_ARGS__)
+
+/* The result is valid until the next is added. */
+static struct problem *add(struct problems *problems, enum problem_kind kind, enum severity severity,
+                           mono_ms since, struct slice title)
+{
+    if (problems->count == problems->capacity) {
+        problems->capacity = 2 * problems->capacity + 8;
+        problems->items = memory_resize(problems->items, problems->capacity * sizeof *problems->items);
+    }
+    struct problem *problem = &problems->items[problems->count++];
+    *problem = (struct problem){kind, severity, .title = title, .since = since, .next_try_at = UNKNOWN_TIME};
+    return problem;
+}
+
+/* Gives all from `first` on their subject. */
+static enum severity ascribe(struct problems *problems, size_t first, struct slice subject)
+{
+    enum severity worst = SEVERITY_OK;
+    for (size_t i = first; i < problems->count; i++) {
+        problems->items[i].subject = subject;
+        worst = GREATER(worst, problems->items[i].severity);
+    }
+    return worst;
+}
+
+static const char *by_count(int64_t count, const char *one, const char *many)
+{
+    return count == 1 ? one : many;
+}
+
+/* ---- A connection ---- */
+
+static struct slice cause_of(struct problems *problems, const struct mishap *mishap)
+{
+    if (!mishap->at)
+        return (struct slice){0};
+    struct arena *arena = &problems->arena;
+    struct slice name = failure_name(mishap->status, mishap->fault, arena);
+    if (mishap->detail.length)
+        return ARENA_JOIN(arena, name, SLICE(": "), mishap->detail);
+    return ARENA_JOIN(arena, name, SLICE(": "), failure_explain(mishap->status, mishap->fault, arena),
+                      SLICE("."));
+}
+
+/* Without a store, audit records are only in the log. */
+static struct slice audit_command(struct problems *problems, const struct connection_facts *facts)
+{
+    if (!facts->has_store)
+        return (struct slice){0};
+    return WORDS("postern audit --connection %.*s --since 15m", SLICE_ARGS(facts->name));
+}
+
+static struct problem *add_ill_health(struct problems *problems, const struct connection_facts *facts,
+                                      enum problem_kind kind, enum severity severity)
+{
+    struct problem *problem =
+        add(problems, kind, severity, facts->condition.since,
+            WORDS("%.*s is %s", SLICE_ARGS(facts->name), health_name(facts->condition.health)));
+    problem->cause = cause_of(problems, &facts->failure);
+    problem->advice = failure_advice(facts->failure.status, facts->failure.fault);
+    problem->command = audit_command(problems, facts);
+    return problem;
+}
+
+static void add_down(struct problems *problems, const struct connection_facts *facts)
+{
+    bool is_uncalled =
+        facts->circuit->state == CIRCUIT_OPEN && problems->now - facts->circuit->until >= UNCALLED_MS;
+    struct problem *problem =
+        add_ill_health(problems, facts, PROBLEM_DOWN, is_uncalled ? SEVERITY_NOTICE : SEVERITY_CRITICAL);
+    problem->next_try_at = facts->circuit->until;
+    problem->advice =
+        is_uncalled ? "Nobody has called it lately. The next call probes it."
+                    : WORDS("%s The first probe that is answered closes the circuit.", problem->advice).data;
+}
+
+static void add_silent(struct problems *problems, const struct connection_facts *facts)
+{
+    const struct vitals *vitals = facts->vitals;
+    bool are_many = (int64_t)vitals->asking + vitals->unanswered >= MANY_ASKS;
+    struct problem *problem =
+        add_ill_health(problems, facts, PROBLEM_SILENT, are_many ? SEVERITY_CRITICAL : SEVERITY_WARNING);
+    problem->cause = WORDS("Asks go out and none comes back: %" PRId32 " still out, %" PRId32 " given up.",
+                           vitals->asking, vitals->unanswered);
+    problem->advice =
+        "Check the API and the network to it. A totalMs below the callers' own patience lets the "
+        "circuit open.";
+}
+
+static void add_failing(struct problems *problems, const struct connection_facts *facts)
+{
+    struct happenings recent = facts->recent;
+    bool most_fail =
+        recent.failures >= MANY_ASKS && 2 * (int64_t)recent.failures > recent.calls - recent.refused;
+    bool is_widespread = facts->tenants ? facts->tenants->troubled >= MANY_ASKS : most_fail;
+    add_ill_health(problems, facts, PROBLEM_FAILING, is_widespread ? SEVERITY_CRITICAL : SEVERITY_WARNING);
+}
+
+static void add_paused(struct problems *problems, const struct connection_facts *facts)
+{
+    struct problem *problem = add_ill_health(problems, facts, PROBLEM_PAUSED, SEVERITY_WARNING);
+    problem->cause = SLICE("The API asked the whole connection to wait.");
+    problem->next_try_at = problems->now + facts->paused_ms;
+    problem->advice = failure_advice(429, FAULT_NONE);
+}
+
+/* Also when every wait is over and has helped, since that is how an API warns of its limit. */
+static void add_throttled(struct problems *problems, const struct connection_facts *facts)
+{
+    bool is_now = facts->condition.health == HEALTH_THROTTLED;
+    mono_ms first_at = facts->vitals->throttled_until ? facts->vitals->throttled_since : UNKNOWN_TIME;
+    struct problem *problem =
+        add(problems, PROBLEM_THROTTLED, SEVERITY_NOTICE, is_now ? facts->condition.since : first_at,
+            WORDS("%.*s %s throttled", SLICE_ARGS(facts->name), is_now ? "is" : "was"));
+    uint32_t asks = facts->recent.throttled;
+    problem->cause = asks ? WORDS("The API told %" PRIu32 " %s to wait in the last two minutes.", asks,
+                                  by_count(asks, "ask", "asks"))
+                          : SLICE("Its runs wait as the API asked.");
+    problem->advice = "Postern waits and repeats. If this goes on, set pace below the API's limit.";
+}
+
+static void add_recovering(struct problems *problems, const struct connection_facts *facts)
+{
+    struct problem *problem = add_ill_health(problems, facts, PROBLEM_RECOVERING, SEVERITY_NOTICE);
+    problem->cause = WORDS("Calls succeed again, after %.*s", SLICE_ARGS(problem->cause));
+    problem->advice = "Nothing is needed, unless calls that failed must be made again.";
+}
+
+static void add_health(struct problems *problems, const struct connection_facts *facts)
+{
+    static void (*const adders[HEALTH_IDLE + 1])(struct problems *, const struct connection_facts *) = {
+        [HEALTH_DOWN] = add_down,           [HEALTH_PAUSED] = add_paused,
+        [HEALTH_SILENT] = add_silent,       [HEALTH_FAILING] = add_failing,
+        [HEALTH_THROTTLED] = add_throttled, [HEALTH_RECOVERING] = add_recovering,
+    };
+    if (adders[facts->condition.health])
+        adders[facts->condition.health](problems, facts);
+    else if (facts->recent.throttled)
+        add_throttled(problems, facts);
+}
+
+static void add_refusing(struct problems *problems, const struct connection_facts *facts)
+{
+    if (!facts->shortage.at || problems->now - facts->shortage.at >= RECENT_MS)
+        return;
+    struct problem *problem = add(problems, PROBLEM_REFUSING, SEVERITY_WARNING, facts->shortage_since,
+                                  WORDS("Postern has been refusing calls to %.*s", SLICE_ARGS(facts->name)));
+    problem->cause = cause_of(problems, &facts->shortage);
+    problem->advice = failure_advice(0, facts->shortage.fault);
+    problem->command = audit_command(problems, facts);
+}
+
+static void add_tenants(struct problems *problems, const struct connection_facts *facts)
+{
+    const struct tenants_health *tenants = facts->tenants;
+    int64_t count = tenants ? tenants->suspended + tenants->troubled : 0;
+    if (!count)
+        return;
+    const struct ailing_tenant *worst = &tenants->worst[0];
+    struct problem *problem =
+        add(problems, PROBLEM_TENANTS, SEVERITY_WARNING,
+            tenants->worst_count ? worst->condition.since : UNKNOWN_TIME,
+            WORDS("%" PRId64 " %s of %.*s %s in trouble", count, by_count(count, "tenant", "tenants"),
+                  SLICE_ARGS(facts->name), by_count(count, "is", "are")));
+    problem->cause = WORDS("%" PRId64 " suspended, and %" PRId64 " down, silent or failing.",
+                           tenants->suspended, tenants->troubled);
+    if (tenants->suspended) {
+        problem->advice = "Get new values from each that is suspended, and PUT or PATCH them.";
+        problem->command = WORDS("postern tenants list %.*s --state suspended", SLICE_ARGS(facts->name));
+    } else {
+        problem->advice = "Each hurts only itself. Tell its owner if it lasts.";
+        problem->command =
+            WORDS("%s --tenant %.*s", audit_command(problems, facts).data, SLICE_ARGS(worst->id));
+    }
+}
+
+enum severity problems_of_connection(struct problems *problems, const struct connection_facts *facts)
+{
+    size_t first = problems->count;
+    add_health(problems, facts);
+    add_refusing(problems, facts);
+    add_tenants(problems, facts);
+    return ascribe(problems, first, facts->name);
+}
+
+/* ---- Its runs ---- */
+
+static bool is_a_line(enum run_wait wait)
+{
+    return wait == WAIT_FOR_SLOT || wait == WAIT_FOR_PACE || wait == WAIT_FOR_MAX_CONNECTIONS ||
+           wait == WAIT_FOR_ORDER;
+}
+
+/* How long the first of them will have waited, at the least. A long walk is old, but between its pages it
+ * stands in line for only a moment. */
+static span_ms delay_of(const struct waiting_runs *waiting, enum run_wait wait, mono_ms now)
+{
+    mono_ms from = is_a_line(wait) ? waiting->due_at : waiting->oldest_at;
+    return from == UNKNOWN_TIME ? 0 : GREATER(waiting->next_try_at, now) - from;
+}
+
+static enum severity severity_of_wait(const struct run_counts *runs, enum run_wait wait, mono_ms now)
+{
+    if (!runs->by_wait[wait].count)
+        return SEVERITY_OK;
+    span_ms delay = delay_of(&runs->by_wait[wait], wait, now);
+    if (run_wait_needs_person(wait) || (delay >= BEARABLE_WAIT_MS && runs->drift.course != COURSE_DRAINING))
+        return SEVERITY_WARNING;
+    return is_a_line(wait) && delay < SHORT_LINE_MS ? SEVERITY_OK : SEVERITY_NOTICE;
+}
+
+static const char *advice_for_wait(enum run_wait wait)
+{
+    static const char *const advice[RUN_WAIT_COUNT] = {
+        [WAIT_FOR_PAUSE] =
+            "They go on by themselves. To be throttled less, set pace, or ask for a higher quota.",
+        [WAIT_FOR_TOKEN] = "Check the issuer, and the credentials under auth.",
+        [WAIT_FOR_ORDER] = "See what the first run of each order key waits for.",
+        [WAIT_FOR_WINDOW] = "They go on with the next window. To drain sooner, raise window.limit.",
+        [WAIT_FOR_PACE] = "To drain sooner, raise pace, if the API allows that.",
+        [WAIT_FOR_MAX_CONNECTIONS] = "To drain sooner, raise maxConnections.",
+        [WAIT_FOR_SLOT] = "To drain sooner, raise runs.slots.",
+        [WAIT_FOR_CONNECTION] = "Put the connection back, or cancel its runs with postern runs cancel --all.",
+        [WAIT_FOR_FUNCTION] = "Put the function back, or cancel its runs.",
+        [WAIT_FOR_TENANT] = "PUT or PATCH the tenant, or delete it.",
+        [WAIT_FOR_STORE] = "They go on when the store is back.",
+        [WAIT_FOR_RESTART] = "They go on after the next start.",
+    };
+    return advice[wait] ? advice[wait]
+                        : "They go on by themselves once the API answers. Check it if it does not.";
+}
+
+/* A few runs that are stuck must not hide behind many that are only in line. */
+static enum run_wait worst_wait(const struct run_counts *runs, mono_ms now)
+{
+    enum run_wait worst = run_counts_main_wait(runs);
+    for (enum run_wait wait = WAIT_NONE + 1; (int)wait < RUN_WAIT_COUNT; wait++)
+        if (severity_of_wait(runs, wait, now) > severity_of_wait(runs, worst, now))
+            worst = wait;
+    return worst;
+}
+
+static void add_backlog(struct problems *problems, struct slice name, const struct run_counts *runs)
+{
+    enum run_wait wait = worst_wait(runs, problems->now);
+    enum severity severity = severity_of_wait(runs, wait, problems->now);
+    if (severity == SEVERITY_OK)
+        return;
+    const struct waiting_runs *waiting = &runs->by_wait[wait];
+    int64_t count = runs->waiting.count;
+    const char *course = course_name(runs->drift.course);
+    struct problem *problem =
+        add(problems, PROBLEM_BACKLOG, severity, waiting->oldest_at,
+            WORDS("%" PRId64 " %s of %.*s %s waiting%s%s", count, by_count(count, "run", "runs"),
+                  SLICE_ARGS(name), by_count(count, "is", "are"), course ? ", and the backlog is " : "",
+                  course ? course : ""));
+    const char *sentence = run_wait_sentence(run_wait_name(wait));
+    problem->cause = waiting->count == count ? slice_of(sentence)
+                                             : WORDS("For %" PRId64 " of them: %s", waiting->count, sentence);
+    problem->next_try_at = waiting->next_try_at;
+    problem->advice = advice_for_wait(wait);
+    problem->command = WORDS("postern runs list --state %s --connection %.*s",
+                             waiting->parked * 2 > waiting->count ? "parked" : "queued", SLICE_ARGS(name));
+}
+
+struct slice failed_runs_command(struct slice connection, struct arena *arena)
+{
+    return ARENA_JOIN(arena, SLICE("postern runs list --state failed --connection "), connection);
+}
+
+#define REPLAY_ADVICE "They stay until someone decides. Mend the cause, then replay or delete them."
+
+static void add_failed_runs(struct problems *problems, struct slice name, const struct run_counts *runs)
+{
+    if (!runs->failed)
+        return;
+    struct problem *problem =
+        add(problems, PROBLEM_FAILED_RUNS, SEVERITY_WARNING, runs->first_failed_at,
+            WORDS("%" PRId64 " %s of %.*s %s failed", runs->failed, by_count(runs->failed, "run", "runs"),
+                  SLICE_ARGS(name), by_count(runs->failed, "has", "have")));
+    for (size_t i = 0; i < runs->cause_count; i++) {
+        const struct failed_runs *cause = &runs->causes[i];
+        problem->cause = WORDS("%.*s%" PRId64 " with %s%s", SLICE_ARGS(problem->cause), cause->count,
+                               failure_name(cause->status, cause->fault, &problems->arena).data,
+                               i + 1 < runs->cause_count ? ", " : ".");
+    }
+    problem->advice = REPLAY_ADVICE;
+    problem->command = failed_runs_command(name, &problems->arena);
+}
+
+enum severity problems_of_runs(struct problems *problems, struct slice connection,
+                               const struct run_counts *runs)
+{
+    size_t first = problems->count;
+    add_backlog(problems, connection, runs);
+    add_failed_runs(problems, connection, runs);
+    return ascribe(problems, first, connection);
+}
+
+/* ---- Postern itself ---- */
+
+static bool is_nearly_full(int64_t used, int64_t limit)
+{
+    return limit > 0 && (double)used * 100 >= (double)limit * NEARLY_FULL_PERCENT;
+}
+
+#define ROOM_ADVICE "Raise runs.maxBytes, lower runs.keepMs, or send DELETE /_runs?state=done."
+
+static void add_store(struct problems *problems, const struct process_facts *facts)
+{
+    static const struct {
+        const char *title;
+        const char *advice;
+    } troubles[] = {
+        [STORE_IS_OPENING] = {"The store is being opened or migrated", "Wait, and do not restart Postern."},
+        [STORE_IS_AWAY] = {"The store is away",
+                           "Mend the store or the way to it. Postern recovers by itself."},
+        [STORE_IS_DAMAGED] = {"The store is damaged",
+                              "Stop Postern, and run postern store repair on the folder."},
+        [STORE_DISK_IS_FULL] = {"The store's disk is full", "Free the disk. Postern recovers by itself."},
+        [STORE_IS_AT_LIMIT] = {"The store is full", ROOM_ADVICE},
+    };
+    if (facts->store == STORE_IS_WELL) {
+        if (is_nearly_full(facts->store_bytes, facts->store_max_bytes))
+            add(problems, PROBLEM_STORE, SEVERITY_WARNING, UNKNOWN_TIME, SLICE("The store is nearly full"))
+                ->advice = ROOM_ADVICE;
+        return;
+    }
+    struct problem *problem =
+        add(problems, PROBLEM_STORE, facts->store == STORE_IS_OPENING ? SEVERITY_WARNING : SEVERITY_CRITICAL,
+            facts->store_since, slice_of(troubles[facts->store].title));
+    problem->cause = WORDS("New runs are refused%s%.*s.", facts->store_cause.length ? ": " : "",
+                           SLICE_ARGS(facts->store_cause));
+    problem->advice = troubles[facts->store].advice;
+}
+
+static void add_uncounted(struct problems *problems, const struct process_facts *facts)
+{
+    int64_t count = facts->uncounted_failed_runs;
+    if (!count)
+        return;
+    struct problem *problem =
+        add(problems, PROBLEM_FAILED_RUNS, SEVERITY_WARNING, UNKNOWN_TIME,
+            WORDS("%" PRId64 " %s failed", count, by_count(count, "run has", "runs have")));
+    problem->cause = SLICE("They have not yet been counted by connection and cause.");
+    problem->advice = REPLAY_ADVICE;
+    problem->command = SLICE("postern runs list --state failed");
+}
+
+static void add_replica(struct problems *problems, const struct process_facts *facts)
+{
+    if (facts->lease_lost_since) {
+        struct problem *problem = add(problems, PROBLEM_LEASE, SEVERITY_CRITICAL, facts->lease_lost_since,
+                                      SLICE("This replica has no lease, and starts no run"));
+        problem->cause = facts->lease_cause;
+        problem->advice = "Check the database, and that it has room for three connections from each replica.";
+    }
+    if (facts->unshared_since) {
+        struct problem *problem = add(problems, PROBLEM_SHARING, SEVERITY_WARNING, facts->unshared_since,
+                                      SLICE("This replica keeps to windows and paces on its own"));
+        problem->cause = SLICE("The database is away or slow, so all replicas together may pass a limit.");
+        problem->advice = "Check the database. Sharing resumes by itself.";
+    }
+}
+
+static void add_configuration(struct problems *problems, const struct process_facts *facts)
+{
+    if (facts->reload_failed_since) {
+        struct problem *problem = add(problems, PROBLEM_RELOAD, SEVERITY_WARNING, facts->reload_failed_since,
+                                      SLICE("The last reload failed"));
+        problem->cause = SLICE("An older configuration is in force, and the next start would fail.");
+        problem->details = facts->reload_errors;
+        problem->advice = "Mend these errors. Postern reloads when a file changes.";
+        problem->command = SLICE("postern check");
+    }
+    if (facts->restart_needed_since) {
+        struct problem *problem = add(problems, PROBLEM_RESTART, SEVERITY_WARNING,
+                                      facts->restart_needed_since, SLICE("Changed settings need a restart"));
+        problem->cause = WORDS("These are not in force: %.*s.", SLICE_ARGS(facts->restart_keys));
+        problem->advice = "Restart Postern, or undo the change.";
+    }
+}
+
+static void add_losses(struct problems *problems, const struct process_facts *facts)
+{
+    if (facts->audit_dropped_at && problems->now - facts->audit_dropped_at < AUDIT_DROP_SHOWN_MS) {
+        struct problem *problem = add(problems, PROBLEM_AUDIT, SEVERITY_WARNING, facts->audit_dropped_since,
+                                      SLICE("Audit records were dropped"));
+        problem->cause = SLICE("The store was too slow, too full or not there to take them.");
+        problem->advice = "Look for them in the log.";
+    }
+    if (is_nearly_full((int64_t)facts->memory_bytes, (int64_t)facts->memory_max_bytes)) {
+        struct problem *problem =
+            add(problems, PROBLEM_MEMORY, SEVERITY_WARNING, UNKNOWN_TIME, SLICE("Memory is nearly used up"));
+        problem->cause =
+            SLICE("Bodies go to files or are slowed, and new calls may be refused as overloaded.");
+        problem->advice = "Look for slow callers or APIs, or raise limits.memoryBytes.";
+    }
+}
+
+void problems_of_process(struct problems *problems, const struct process_facts *facts)
+{
+    add_store(problems, facts);
+    add_uncounted(problems, facts);
+    add_replica(problems, facts);
+    add_configuration(problems, facts);
+    add_losses(problems, facts);
+    if (!facts->is_ready)
+        add(problems, PROBLEM_STOPPING, SEVERITY_NOTICE, UNKNOWN_TIME,
+            SLICE("Postern is starting or stopping"))
+            ->advice = "Nothing is needed. Its probe /readyz keeps new callers away.";
+}
+
+/* ---- All together ---- */
+
+static int worst_first(const void *left, const void *right)
+{
+    const struct problem *a = left;
+    const struct problem *b = right;
+    if (a->severity != b->severity)
+        return (int)b->severity - (int)a->severity;
+    if (a->kind != b->kind)
+        return (int)a->kind - (int)b->kind;
+    return strcmp(a->title.data, b->title.data);
+}
+
+struct slice problems_rank(struct problems *problems)
+{
+    if (!problems->count)
+        return SLICE("Nothing needs attention");
+    qsort(problems->items, problems->count, sizeof *problems->items, worst_first);
+    int64_t others = 0;
+    for (size_t i = 1; i < problems->count; i++)
+        others += problems->items[i].severity >= SEVERITY_WARNING;
+    struct slice title = problems->items[0].title;
+    return others ? WORDS("%s; %" PRId64 " more %s a person", title.data, others,
+                          by_count(others, "problem needs", "problems need"))
+                  : title;
+}
+
+void problems_release(struct problems *problems)
+{
+    free(problems->items);
+    arena_release(&problems->arena);
+    *problems = (struct problems){0};
+}
