@@ -49,10 +49,11 @@ void json_add_text(cJSON *object, const char *name, struct slice text)
 
 static bool needs_no_escape(struct slice text)
 {
+    static const bool plain[256] = {[' ' ... '!'] = true, ['#' ... '['] = true, [']' ... 0x7f] = true};
+    bool all = true;
     for (size_t i = 0; i < text.length; i++)
-        if ((signed char)text.data[i] < ' ' || text.data[i] == '"' || text.data[i] == '\\')
-            return false;
-    return true;
+        all &= plain[(unsigned char)text.data[i]];
+    return all;
 }
 
 static void append_with_escapes(struct buffer *out, struct slice text)

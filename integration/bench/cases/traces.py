@@ -38,7 +38,8 @@ def instructions(stage: Stage) -> None:
     report.at_most("Percent of instructions in the code of traces, with none",
                    profiles[NONE].inclusive_percent(r"^postern:(trace|span_|otlp_|exporter_)"), 0.5)
     for name, goal in GOALS.items():
-        report.at_most(f"Percent more instructions, {name}", 100 * (profiles[name].total / profiles[NONE].total - 1), goal)
+        report.at_most(f"Percent more instructions, {name}",
+                       100 * (profiles[name].total / profiles[NONE].total - 1), goal)
 
 
 @case("traces-time", "the same in CPU time, with every span delivered")

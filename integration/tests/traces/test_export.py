@@ -89,6 +89,15 @@ def test_spans_for_a_collector_that_is_down_are_given_up_after_a_minute(api, pos
     assert "connect_failed" in postern.log.wait_for("spans_dropped")["message"]
 
 
+def test_an_export_that_gets_no_answer_is_sent_again(api, postern, collector, traces):
+    clock = Clock(postern)
+    collector.script(stall())
+    make_one_span(postern.start(traces=traces, env=clock.environment))
+    collector.wait_for(1)
+    clock.advance(11)
+    assert collector.wait_for(2).body == collector.requests[0].body
+
+
 def test_a_reload_turns_traces_on_moves_them_and_turns_them_off(api, make_api, postern, collector, traces):
     other = make_api()
     make_one_span(postern.start())

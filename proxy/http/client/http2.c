@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "policy/trace/traceparent.h"
 #include "policy/value/memory.h"
 #include "policy/value/uuid.h"
 #include "proxy/http/client/channel.h"
@@ -356,11 +357,18 @@ static bool is_uuid(struct slice value)
     return value.length == UUID_LENGTH && value.data[8] == '-' && value.data[13] == '-';
 }
 
+static bool is_traceparent(struct slice value)
+{
+    return value.length == TRACEPARENT_LENGTH && value.data[TRACE_ID_AT - 1] == '-' &&
+           value.data[SPAN_ID_AT - 1] == '-';
+}
+
 /* nghttp2 copies the field, and puts its name in lower case. */
 static nghttp2_nv field(struct slice name, struct slice value)
 {
     return (nghttp2_nv){(uint8_t *)name.data, (uint8_t *)value.data, name.length, value.length,
-                        is_uuid(value) ? NGHTTP2_NV_FLAG_NO_INDEX : NGHTTP2_NV_FLAG_NONE};
+                        is_uuid(value) || is_traceparent(value) ? NGHTTP2_NV_FLAG_NO_INDEX
+                                                                : NGHTTP2_NV_FLAG_NONE};
 }
 
 /* `fields` has room for the request's and our own. Returns the stream's id, or an error. */
