@@ -7,8 +7,10 @@ import base64
 import itertools
 import json
 import os
+import random
 import secrets
 import sys
+import time
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, quote_plus, urlsplit
@@ -66,6 +68,12 @@ def read_orders(authorization: str, shop: str) -> Answer:
     return Answer(200, {"shop": shop, "orders": []})
 
 
+def search() -> Answer:
+    """Mostly quick, and now and then slow."""
+    time.sleep(min(random.lognormvariate(-3.5, 0.9), 1))
+    return Answer(200, {"hits": []})
+
+
 class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     server: DemoApi
@@ -83,6 +91,10 @@ class Handler(BaseHTTPRequestHandler):
                 return self.server.receive_event(self.headers.get("Idempotency-Key", ""))
             case "GET", ["shops", shop, "orders"]:
                 return read_orders(authorization, shop)
+            case "GET", ["search", _]:
+                return search()
+            case "POST", ["mail", _]:
+                return Answer(422, {"error": "no such recipient"})
             case _, ["billing", *_]:
                 return Answer(500, {"error": "billing is down"})
         return Answer(404, {"error": "no such route"})
@@ -101,7 +113,8 @@ class Handler(BaseHTTPRequestHandler):
     do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = respond
 
     def log_request(self, code: int | str = "-", size: int | str = "-") -> None:
-        print(f"demo API: {self.requestline} -> {code}", file=sys.stderr, flush=True)
+        if not self.path.startswith("/search/"):  # the tour's steady traffic would drown the reader's own calls
+            print(f"demo API: {self.requestline} -> {code}", file=sys.stderr, flush=True)
 
 
 if __name__ == "__main__":

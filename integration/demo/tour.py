@@ -11,7 +11,7 @@ import sys
 import tempfile
 import threading
 import time
-from http.client import HTTPConnection
+from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 
 from demo.api import THROTTLE_SECONDS, DemoApi
@@ -41,6 +41,9 @@ Postern is listening on {listen}, in front of a demo API. In another terminal, t
       Tenants: each customer has its own URL and token. The demo has added acme, and you
       add zeta while Postern runs.
 
+The status page shows all that. To give it a start, the demo keeps calling the connection
+search, and has handed mail one run that its API refuses.
+
 Status page:    http://{admin}/
 Configuration:  {configuration}
 Ctrl-C stops both.
@@ -63,6 +66,8 @@ def configuration(api: str, client_secret: str) -> dict[str, object]:
             "billing": {"baseUrl": f"{api}/billing"},
             "hooks": {"baseUrl": f"{api}/hooks", "profile": "event", "async": True, "pauseOn": [429]},
             "shop": shop,
+            "search": {"baseUrl": f"{api}/search"},
+            "mail": {"baseUrl": f"{api}/mail", "async": True},
         },
         "functions": {"allContacts": {"connection": "crm", "method": "GET", "path": "/contacts", "paginate": paginate}},
     }
@@ -85,6 +90,14 @@ def add_tenant(listen: str, api: str, name: str) -> None:
             print(f"The tenant {name} was not added: {reply.read().decode()}", file=sys.stderr)
 
 
+def make_traffic(listen: str, stopping: threading.Event) -> None:
+    """Gives the status page something to show, on connections that the tour's commands leave alone."""
+    with contextlib.closing(HTTPConnection(listen)) as postern, contextlib.suppress(OSError, HTTPException):
+        postern.request("POST", "/mail/messages", json.dumps({"to": "nobody"}))
+        while postern.getresponse().read() and not stopping.wait(0.3):
+            postern.request("GET", "/search/contacts")
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("binary")
@@ -103,10 +116,17 @@ def main() -> int:
         addresses = ["--listen", options.listen, "--admin", options.admin]
         # In a process group of its own, Postern gets Ctrl-C once, from here, and stops in good order.
         postern = subprocess.Popen([options.binary, "serve", "--config", path, *addresses], process_group=0)
-        for stop in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
-            signal.signal(stop, lambda *_: postern.terminate())
+        stopping = threading.Event()
+
+        def stop(*_: object) -> None:
+            stopping.set()  # Postern serves on for as long as calls keep coming
+            postern.terminate()
+
+        for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
+            signal.signal(number, stop)
         if became_ready(postern, options.binary, options.admin):
             add_tenant(options.listen, api_url, "acme")
+            threading.Thread(target=make_traffic, args=[options.listen, stopping], daemon=True).start()
             print(TOUR.format(**vars(options), api=api_url, configuration=path, throttle=THROTTLE_SECONDS), flush=True)
         elif postern.returncode == 1:
             print(ELSEWHERE, file=sys.stderr)

@@ -1,166 +1,91 @@
-// Polls /status and shows it. Whatever comes from there is set as text, never as markup.
+// Polls /status and draws the page from it.
 
-import { ago, bytes, count, duration, plural } from "./format.js";
-import { addSteps, showMeasures } from "./plots.js";
+import { charts } from "./charts.js";
+import { Clock } from "./clock.js";
+import { connectionsSection } from "./connections.js";
+import { element, plain, render } from "./dom.js";
+import { bytes, count } from "./format.js";
+import { mark, section } from "./parts.js";
+import { problemsSection } from "./problems.js";
+import { backlogsSection, failedSection } from "./runs.js";
+import { fetchStatus } from "./status.js";
+import { tenantsSection } from "./tenants.js";
+import { view, viewChanges } from "./view.js";
+import { windowsSection } from "./windows.js";
+
+/** @typedef {import("./status.js").Status} Status */
 
 const POLL_MS = 2000;
-const PATIENCE_MS = 5000;
-const MOST_ROWS = 200;
-const WORST_FIRST = ["down", "silent", "failing", "paused", "healthy", "idle"];
+const HIDDEN_POLL_MS = 30_000; // a tab in the background still shows the headline as its title
 
-const find = (selector) => document.querySelector(selector);
+/** The last status that came, which stays on show when no more do. @type {Status | null} */
 let latest = null;
+let isLive = false;
+/** The latest request, and the connection whose history it asked for. */
+let asking = { connection: view.opened };
+let timer = 0;
 
-// Leaves equal text alone, so that a selection outlives the next poll.
-function setText(parent, selector, text) {
-  const element = parent.querySelector(selector);
-  if (element.textContent !== text) element.textContent = text;
-}
+/** @param {string} selector */
+const find = (selector) => /** @type {Element} */ (document.querySelector(selector));
 
-// Gives `list` one copy of the template for each item, reusing those that it has.
-function showList(list, template, items, show) {
-  while (list.children.length > items.length) list.lastElementChild.remove();
-  while (list.children.length < items.length) list.append(find(template).content.firstElementChild.cloneNode(true));
-  items.forEach((item, i) => show(list.children[i], item));
-}
-
-function activityOf({ history, recent }) {
-  return { history: history ?? [], recent: [recent.calls, recent.failures, recent.totalMs] };
-}
-
-function describeCircuit({ circuit, pausedMs, queued }) {
-  if (circuit?.state === "probing") return "circuit probing";
-  if (circuit?.state === "open") {
-    return circuit.probeInMs ? `open for ${duration(circuit.probeInMs)}` : "open until a probe";
-  }
-  if (pausedMs) return `resumes in ${duration(pausedMs)}`;
-  if (queued) return `${count(queued)} queued`;
-  return circuit ? "circuit closed" : "no circuit";
-}
-
-function showConnection(row, connection) {
-  const failure = connection.lastFailure;
-  row.dataset.health = connection.health;
-  row.querySelector(".who").title = `${connection.name}\n${connection.origin}`;
-  row.querySelector(".cause").title = failure?.detail ?? "";
-  setText(row, ".name", connection.name);
-  setText(row, ".origin", connection.origin.replace("https://", ""));
-  setText(row, ".health", connection.health);
-  setText(row, ".circuit", describeCircuit(connection));
-  setText(row, ".outcome", String(failure?.outcome ?? ""));
-  setText(row, ".ago", failure ? ago(failure.agoMs) : "");
-  setText(row, ".detail", failure?.detail ?? "");
-  showMeasures(row, activityOf(connection), latest);
-}
-
-function showConnections() {
-  const wanted = find("#filter").value.trim().toLowerCase();
-  const matching = latest.connections
-    .filter(({ name, origin, health }) => `${name} ${origin} ${health}`.toLowerCase().includes(wanted))
-    .sort((a, b) => WORST_FIRST.indexOf(a.health) - WORST_FIRST.indexOf(b.health));
-  showList(find("#rows"), "#connection", matching.slice(0, MOST_ROWS), showConnection);
-
-  const left = matching.length - MOST_ROWS;
-  const more = left > 0 ? `${count(left)} more. Filter to find one.` : "";
-  setText(document, "#more", matching.length ? more : "No connection matches.");
-}
-
-function showOverall() {
-  const active = latest.connections.filter(({ history }) => history).map(activityOf);
-  const history = (active[0]?.history ?? []).map((_, i) => addSteps(active.map((each) => each.history[i])));
-  showMeasures(find("#overall"), { history, recent: addSteps(active.map((each) => each.recent)) }, latest);
-}
-
-function showWindow(row, { name, window }) {
-  const bar = row.querySelector("progress");
-  bar.max = window?.limit ?? 1;
-  bar.value = window?.used ?? 0;
-  bar.setAttribute("aria-label", `Use of the window of ${name}`);
-  row.classList.toggle("tight", bar.position >= 0.8);
-  setText(row, ".name", name);
-  setText(row, ".use", window ? `${count(window.used)} of ${count(window.limit)} in ${duration(window.ms)}` : "no limit");
-}
-
-function describeRuns(runs) {
-  const oldest = runs.oldestAgeMs ? [`oldest unfinished ${duration(runs.oldestAgeMs)}`] : [];
-  return [...oldest, `${runs.slotsUsed} of ${runs.slots} slots`, `${bytes(runs.bytes)} stored`].join(" · ");
-}
-
-function showRunState(cell, [state, number]) {
-  cell.className = number ? state : "nothing";
-  setText(cell, "dt", state);
-  setText(cell, "dd", count(number));
-}
-
-function notices({ ready, configStale, environments, runs }) {
-  const full = environments.filter(({ window }) => window?.fullForMs);
-  return [
-    !ready && "Postern is stopping. It serves calls until they cease.",
-    configStale && "The last reload failed, so an older configuration is in force. The log says why.",
-    runs && runs.store !== "ok" &&
-      `The store is ${runs.store}, so new runs are refused${runs.storeDetail ? `: ${runs.storeDetail}` : ""}.`,
-    ...full.map(({ name, window }) => `The window of ${name} is full for another ${duration(window.fullForMs)}.`),
-  ].filter(Boolean);
-}
-
-function showVerdict(health, text) {
-  find("#verdict").dataset.health = health;
-  setText(document, "#verdict", text);
+/** @param {Status["headline"]} headline @param {import("./dom.js").Content} remark */
+function drawHeadline({ severity, text }, remark) {
   document.title = `${text} · Postern`;
+  render(find("#headline"), element("h1", { "data-tone": severity }, mark(severity), plain("span", text)), remark);
 }
 
-function judge(connections) {
-  const having = (health) => connections.filter((connection) => connection.health === health);
-  const worst = WORST_FIRST.find((health) => having(health).length) ?? "idle";
-  const troubles = ["down", "silent", "failing", "paused"].filter((health) => having(health).length).map((health) => {
-    const [first, ...others] = having(health);
-    return others.length ? `${others.length + 1} connections are ${health}` : `${first.name} is ${health}`;
-  });
-  const calm = worst === "idle" ? "No calls in the last two minutes" : "Calls are being delivered";
-  return [worst, troubles.join(", ") || calm];
+/** @param {Status} status @param {Clock} clock */
+function report(status, clock) {
+  const { runs, history } = status;
+  return [
+    problemsSection(status, clock),
+    section("hour", clock.isLive ? "The last hour" : "The hour before the last answer", plain("p", "All connections"),
+      charts("all", history, status, clock)),
+    runs && backlogsSection(runs, clock),
+    connectionsSection(status, clock),
+    plain("div.abreast",
+      runs && failedSection(runs, clock), tenantsSection(status, clock), windowsSection(status, clock)),
+  ];
 }
 
-function show() {
-  const { version, uptimeMs, connections, environments, runs, pool } = latest;
-  showVerdict(...judge(connections));
-  setText(document, "#about", `${version} · up ${duration(uptimeMs)}`);
-  find("#notices").replaceChildren(
-    ...notices(latest).map((textContent) => Object.assign(document.createElement("li"), { textContent })));
-  showOverall();
-  showList(find("#windows"), "#window", environments, showWindow);
-  find("#capacity").classList.toggle("storeless", !runs);
-  setText(document, "#runs-summary", runs ? describeRuns(runs) : "");
-  showList(find("#runs"), "#run-state", Object.entries(runs?.states ?? {}), showRunState);
-  showConnections();
-  setText(document, "#pool", `Pool: ${count(pool.http2)} HTTP/2 and ${count(pool.http1)} HTTP/1.1 open, ` +
-    `${plural(pool.dials, "dial", "dials")} since the start`);
-  find("main").hidden = false;
+/** @param {Status} status @param {Clock} clock */
+function footer({ version, uptimeMs, memory, pool, runs }, clock) {
+  return [
+    [`Version ${version}, started `, clock.ago(uptimeMs)],
+    `Memory: ${bytes(memory.bytes)} of ${bytes(memory.maxBytes)}`,
+    runs && `Store: ${runs.store}, ${bytes(runs.bytes)} of ${bytes(runs.maxBytes)}`,
+    runs && `Slots: ${count(runs.slotsUsed)} of ${count(runs.slots)}`,
+    `Pool: ${count(pool.http2)} HTTP/2, ${count(pool.http1)} HTTP/1.1`,
+  ].map((fact) => fact && plain("span", fact));
 }
 
-async function fetchStatus() {
-  try {
-    const response = await fetch("status?history", { signal: AbortSignal.timeout(PATIENCE_MS) });
-    return response.ok ? await response.json() : null;
-  } catch {
-    return null;
-  }
+function draw() {
+  const silence = /** @type {const} */ ({ severity: "critical", text: `Postern does not answer at ${location.host}` });
+  document.body.classList.toggle("stopped", !isLive);
+  if (!latest) return drawHeadline(silence, null);
+
+  const clock = new Clock(latest.now, isLive);
+  drawHeadline(isLive ? latest.headline : silence,
+    !isLive && plain("p", "All that follows is as it stood at ", clock.stamp(), ". This page keeps asking."));
+  render(find("#updated"), isLive ? "Live, " : "Last answer at ", clock.stamp());
+  render(find("#report"), report(latest, clock));
+  render(find("footer"), footer(latest, clock));
 }
 
 async function refresh() {
-  const status = await fetchStatus();
-  document.body.classList.toggle("stale", !status);
-  if (status) {
-    latest = status;
-    show();
-  } else {
-    showVerdict("down", `Postern does not answer at ${location.host}`);
-  }
+  clearTimeout(timer);
+  const request = (asking = { connection: view.opened });
+  const status = await fetchStatus(request.connection);
+  if (request !== asking) return;
+  timer = setTimeout(refresh, document.hidden ? HIDDEN_POLL_MS : POLL_MS);
+  latest = status ?? latest;
+  isLive = status !== null;
+  draw();
 }
 
-async function poll() {
-  if (!document.hidden || !latest) await refresh();
-  setTimeout(poll, POLL_MS);
-}
-
-find("#filter").addEventListener("input", showConnections);
-poll();
+viewChanges.addEventListener("change", () => {
+  draw();
+  if (view.opened && view.opened !== asking.connection) refresh();
+});
+document.addEventListener("visibilitychange", () => document.hidden || refresh());
+refresh();
