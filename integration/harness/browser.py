@@ -49,6 +49,10 @@ class Browser:
         self.run(f'await visit("http://{postern.admin_address}/")')
         self.run('await page.waitForSelector("h1")')
 
+    def pretend(self, status):
+        """From now on the page gets this, in place of what Postern says."""
+        self.run(f"await page.route(/history/, (route) => route.fulfill({{json: {json.dumps(status)}}}))")
+
     def resize(self, width):
         self.run(f"await page.setViewportSize({{width: {width}, height: 800}})")
 

@@ -129,6 +129,16 @@ def test_runs_are_said_to_be_out_of_date_while_the_store_is_away(api, postern, c
         page.picture("store-away")
 
 
+def test_a_list_that_lags_behind_the_totals_does_not_claim_to_be_empty(api, postern, folder, page):
+    """That lasts only a moment, so the test holds such a status still."""
+    status = postern.start(store=folder).admin("/status?history").json()
+    status["runs"].update(countedAgoMs=40_000, states={**status["runs"]["states"], "parked": 3, "failed": 1})
+    page.visit(postern)
+    page.shows({".nothing": ["No run is waiting.", "The store holds no failed run."]})
+    page.pretend(status)
+    page.shows({".nothing": ["Not yet counted by connection."] * 2, ".stale": ["These were counted 40 s ago."] * 2})
+
+
 def test_an_api_that_hangs_until_callers_give_up_is_silent(api, postern, page):
     api.always(stall())
     callers = [postern.begin("POST", "/api/x") for _ in range(8)]
@@ -307,7 +317,8 @@ def test_the_tenants_that_are_worst_off_come_first(api, postern, folder, page):
     submit(postern, target="/shop@gone").end()
     page.visit(postern)
     page.shows({"#tenants .name": ["shop@gone", "shop@broken"], "#tenants .badge": ["Suspended", "Down"],
-                "#tenants .cause": [".*410.*", ".*500.*"], f"{problem('tenants')} .title": "2 tenants of shop .*"})
+                "#tenants .cause": [".*410.*", ".*500.*"], f"{problem('tenants')} .title": "2 tenants of shop .*",
+                ".holds": "2 tenants in trouble"})
     page.picture("tenants")
 
 
@@ -368,8 +379,7 @@ def test_markup_stays_text_in_every_field(api, postern, folder, page):
     page.visit(postern)
     page.shows({"#failed .name": "shop", "#backlogs .name": "shop", "#tenants .name": "shop@gone"})
 
-    status = json.dumps(spoil(postern.admin("/status?history").json()))
-    page.run(f"await page.route(/history/, (route) => route.fulfill({{json: {status}}}))")
+    page.pretend(spoil(postern.admin("/status?history").json()))
     spoilt = f".*{markup}"
     page.shows({**dict.fromkeys(["h1", ".details", "#failed code:has(span)", "#backlogs .text", "#tenants .cause",
                                  "#connections .name", "#windows .name"], spoilt), "i": []})

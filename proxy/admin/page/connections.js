@@ -52,12 +52,14 @@ function lastTrouble(kind, label, failure, clock) {
 }
 
 /** What holds calls back, and what went wrong last. @param {Connection} connection @param {Clock} clock */
-function remarks({ circuit, pausedMs, queued, recent, lastFailure, lastRefusal }, clock) {
+function remarks({ circuit, pausedMs, queued, recent, lastFailure, lastRefusal, tenants }, clock) {
+  const troubled = tenants ? tenants.troubled + tenants.suspended : 0;
   const holds = [
     circuit?.state === "open" &&
       ["Circuit open, ", circuit.probeInMs ? ["next probe ", clock.ahead(circuit.probeInMs)] : "until a call probes"],
     circuit?.state === "probing" && "Circuit probing",
     pausedMs > 0 && ["End of pause ", clock.ahead(pausedMs)],
+    troubled > 0 && `${plural(troubled, "tenant")} in trouble`,
     queued > 0 && `${plural(queued, "ask")} queued`,
     recent.abandoned > 0 && `${plural(recent.abandoned, "caller")} gave up`,
     recent.throttled > 0 && `${plural(recent.throttled, "ask")} throttled`,

@@ -16,6 +16,7 @@ import { windowsSection } from "./windows.js";
 /** @typedef {import("./status.js").Status} Status */
 
 const POLL_MS = 2000;
+const SECOND_LOOK_MS = 400; // the first look has Postern count its runs afresh
 const HIDDEN_POLL_MS = 30_000; // a tab in the background still shows the headline as its title
 
 /** The last status that came, which stays on show when no more do. @type {Status | null} */
@@ -77,7 +78,8 @@ async function refresh() {
   const request = (asking = { connection: view.opened });
   const status = await fetchStatus(request.connection);
   if (request !== asking) return;
-  timer = setTimeout(refresh, document.hidden ? HIDDEN_POLL_MS : POLL_MS);
+  const pollMs = document.hidden ? HIDDEN_POLL_MS : POLL_MS;
+  timer = setTimeout(refresh, status && !isLive ? SECOND_LOOK_MS : pollMs);
   latest = status ?? latest;
   isLive = status !== null;
   draw();

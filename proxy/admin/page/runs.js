@@ -9,6 +9,7 @@ import { badge, cell, columns, command, folded, nothing, section } from "./parts
 /** @typedef {import("./status.js").Runs} Runs */
 
 const FEW = 5;
+const OLD_COUNT_MS = 10_000;
 
 /** @type {Record<string, import("./parts.js").Tone>} */
 const TREND_TONES = { draining: "ok", steady: "quiet", growing: "warning", stalled: "warning" };
@@ -20,12 +21,15 @@ function ownerName({ connection, removed }) {
 
 /** @param {Runs} runs @param {Clock} clock */
 function staleness({ stale, countedAgoMs }, clock) {
-  if (!stale || countedAgoMs === null) return null;
-  return plain("p.stale", "The store is away. These were counted ", clock.ago(countedAgoMs), ".");
+  if (countedAgoMs === null || (!stale && countedAgoMs < OLD_COUNT_MS)) return null;
+  return plain("p.stale", stale && "The store is away. ", "These were counted ", clock.ago(countedAgoMs), ".");
 }
 
-/** An empty list proves nothing until the store has been read. @param {Runs} runs @param {string} text */
-const none = ({ countedAgoMs }, text) => nothing(countedAgoMs === null ? "The store has not been counted yet." : text);
+/** The lists are counted in the background and lag behind the totals, so an empty one proves nothing by itself.
+ * @param {Runs} runs @param {number} total @param {string} text */
+function none({ countedAgoMs }, total, text) {
+  return nothing(countedAgoMs === null || total > 0 ? "Not yet counted by connection." : text);
+}
 
 /** @param {Backlog} backlog @param {Clock} clock */
 function progress({ waiting, trend, perMinute, emptyInMs }, clock) {
@@ -56,7 +60,7 @@ export function backlogsSection(runs, clock) {
   const states = Object.entries(runs.states).map(([state, number]) => plain("span", `${count(number)} ${state}`));
   return section("backlogs", "Waiting runs", plain("p.states", states),
     staleness(runs, clock),
-    runs.backlogs.length === 0 ? none(runs, "No run is waiting.") : [
+    runs.backlogs.length === 0 ? none(runs, runs.states.queued + runs.states.parked, "No run is waiting.") : [
       columns("Connection", "Waiting", "Why", "Next try", "Trend"),
       folded("backlogs", runs.backlogs, FEW, (backlog) => backlogRow(backlog, clock)),
     ]);
@@ -79,5 +83,5 @@ export function failedSection(runs, clock) {
   return section("failed", "Failed runs", null,
     staleness(runs, clock),
     folded("connections with failed runs", runs.failed, FEW, (failed) => failedRow(failed, clock)),
-    runs.failed.length === 0 && none(runs, "The store holds no failed run."));
+    runs.failed.length === 0 && none(runs, runs.states.failed, "The store holds no failed run."));
 }

@@ -24,9 +24,9 @@ export function tenantsSection({ connections }, clock) {
   const worst = patterns.flatMap((pattern) =>
     pattern.worst.map((tenant) => ({ ...tenant, name: `${pattern.name}@${tenant.id}` })));
   const sum = (/** @type {"inUse" | "troubled" | "suspended"} */ field) =>
-    count(patterns.reduce((total, pattern) => total + pattern[field], 0));
+    patterns.reduce((total, pattern) => total + pattern[field], 0);
   return patterns.length > 0 && section("tenants", "Tenants",
-    plain("p", `${sum("inUse")} in use, ${sum("troubled")} in trouble, ${sum("suspended")} suspended`),
+    plain("p", `${count(sum("inUse"))} in use, ${count(sum("troubled") + sum("suspended"))} in trouble`),
     folded("tenants", worst.sort(byHealth), FEW, (tenant) => tenantRow(tenant, clock)),
     worst.length === 0 && nothing("No tenant is in trouble."));
 }
