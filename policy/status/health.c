@@ -93,6 +93,8 @@ static struct condition judge_failures(const struct symptoms *symptoms, struct h
         return has_stopped_failing(vitals, recent)
                    ? (struct condition){HEALTH_RECOVERING, vitals->streak_since}
                    : (struct condition){HEALTH_FAILING, vitals->failing_since};
+    if (has_asked && !symptoms->timeline && vitals->failed_calls >= TELLING_STREAK)
+        return (struct condition){HEALTH_FAILING, vitals->failing_since};
     if (has_asked && !calls_made(recent) && vitals->streak <= -TELLING_STREAK)
         return (struct condition){HEALTH_FAILING, vitals->streak_since};
     bool is_in_use = calls_made(recent) || (has_asked && vitals->streak > 0);

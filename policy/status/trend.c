@@ -27,11 +27,12 @@ struct drift trend_drift(const struct trend *trend)
         return (struct drift){COURSE_UNKNOWN};
     int64_t change = now.runs - then.runs;
     int64_t per_minute = change * MINUTE_MS / span;
-    if (change < 0)
+    int64_t noise = GREATER(now.running, then.running);
+    if (change < -noise)
         return (struct drift){COURSE_DRAINING, per_minute, now.runs * span / -change};
-    if (change * STEADY_PARTS > then.runs)
+    if (change > noise && change * STEADY_PARTS > then.runs)
         return (struct drift){COURSE_GROWING, per_minute};
-    return (struct drift){now.newest == then.newest ? COURSE_STALLED : COURSE_STEADY, per_minute};
+    return (struct drift){now.newest == then.newest && !change ? COURSE_STALLED : COURSE_STEADY, per_minute};
 }
 
 const char *course_name(enum course course)

@@ -6,7 +6,8 @@
 struct backlog_size {
     mono_ms at; /* 0 if it was not taken */
     int64_t runs;
-    int64_t newest; /* the number of the newest of them */
+    int64_t running; /* besides: they may be back among those in a moment */
+    int64_t newest;  /* the number of the newest that waits */
 };
 
 /* Zeroed, it has seen nothing. */

@@ -69,6 +69,17 @@ void vitals_failed(struct vitals *vitals, int status, enum fault_code fault, mon
     vitals->fault = fault;
 }
 
+void vitals_call_failed(struct vitals *vitals, int status, enum fault_code fault, bool was_failing,
+                        mono_ms now)
+{
+    bool was_counted_as_ask = vitals->streak < 0 && status != 401 && status != 429;
+    if (!was_counted_as_ask)
+        vitals_failed(vitals, status, fault, now);
+    if (!was_failing)
+        vitals->failing_since = vitals->streak_since;
+    vitals->failed_calls += vitals->failed_calls < INT32_MAX;
+}
+
 /* A run that waits for longer may be cancelled meanwhile, so such a wait is left to the count of runs. */
 void vitals_throttled(struct vitals *vitals, mono_ms now)
 {

@@ -16,6 +16,7 @@ struct vitals {
     mono_ms streak_since;
     mono_ms streak_at;
     mono_ms failing_since; /* the start of the streak with which it last began to be failing */
+    int32_t failed_calls;  /* in a row, whatever their asks met: a 404 may be a good ask and a failed call */
     int status;            /* these two are of the last failure */
     enum fault_code fault;
 
@@ -35,5 +36,12 @@ void vitals_given_up(struct vitals *vitals, mono_ms now);
 
 void vitals_succeeded(struct vitals *vitals, mono_ms now);
 void vitals_failed(struct vitals *vitals, int status, enum fault_code fault, mono_ms now);
+/* `was_failing` says whether its failures had already begun. */
+void vitals_call_failed(struct vitals *vitals, int status, enum fault_code fault, bool was_failing,
+                        mono_ms now);
+static inline void vitals_call_succeeded(struct vitals *vitals)
+{
+    vitals->failed_calls = 0;
+}
 /* A call waits as the last answer asked. */
 void vitals_throttled(struct vitals *vitals, mono_ms now);

@@ -101,11 +101,9 @@ static void note_failed_call(struct connection_counters *counters, int status, e
         last->at = loop_now();
     else
         keep(last, status, fault, (struct slice){0});
-    bool was_counted_as_ask = vitals->streak < 0 && status != 401 && status != 429;
-    if (!was_counted_as_ask)
-        vitals_failed(vitals, status, fault, loop_now());
-    if (!health_has_many_failures(&tally->timeline, loop_now()))
-        vitals->failing_since = vitals->streak_since;
+    bool was_failing =
+        counters->pattern ? vitals->failed_calls > 0 : health_has_many_failures(&tally->timeline, loop_now());
+    vitals_call_failed(vitals, status, fault, was_failing, loop_now());
 }
 
 /* An open circuit is only the effect of the last failure. Other details may quote what a caller sent. */
@@ -138,6 +136,8 @@ void count_call(struct connection_counters *counters, int status, enum fault_cod
         note_refused_call(tally, fault, detail);
     else if (has_failed)
         note_failed_call(counters, status, fault);
+    else
+        vitals_call_succeeded(&counters->vitals);
     add_to_timelines(tally, (struct happenings){1, has_failed, is_refused},
                      is_refused ? UNTIMED : duration_ms);
 }

@@ -140,11 +140,8 @@ static void publish(void)
         struct run_counts *runs = &entry->runs;
         if (before && runs->waiting.count)
             entry->trend = before->trend;
-        /* A run that is being tried again has not left the backlog. */
-        trend_add(&entry->trend,
-                  (struct backlog_size){counting.draft.taken_at,
-                                        runs->waiting.count ? runs->waiting.count + runs->running : 0,
-                                        runs->newest});
+        trend_add(&entry->trend, (struct backlog_size){counting.draft.taken_at, runs->waiting.count,
+                                                       runs->running, runs->newest});
         runs->drift = trend_drift(&entry->trend);
     }
     census_release(&finished);

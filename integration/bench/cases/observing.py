@@ -1,5 +1,6 @@
 """What it costs to watch Postern: its counters, a scrape, and a log that nobody reads."""
 
+import json
 import os
 import time
 from statistics import median
@@ -7,11 +8,12 @@ from statistics import median
 from bench import report
 from bench.api import Api, fetch
 from bench.callgrind import Profile
+from bench.cases import tenants
 from bench.contest import Contender, compete, speeds
 from bench.load import Load, send
 from bench.postern import Postern
 from bench.process import require
-from bench.stage import Stage, case
+from bench.stage import Protocol, Stage, case
 
 CONNECTIONS = 1000
 LOAD = Load("/api/small")
@@ -40,6 +42,29 @@ def metrics(stage: Stage) -> None:
                   for target, each in times.items()))
     report.at_most("Percent of a call's instructions spent counting", profile.inclusive_percent(r"^postern:count_"), 3)
     report.at_most("Milliseconds a scrape", median(times["/metrics"]), 50)
+
+
+def time_status(stage: Stage, postern: Postern, scene: str) -> None:
+    for target in "/status", "/status?history":
+        times = [milliseconds_to_fetch(postern, target) for _ in range(3 * stage.options.rounds)]
+        report.at_most(f"Milliseconds for {target} with {scene}", median(times), 20)
+
+
+@case("status", f"/status with {CONNECTIONS:,} connections that each have a problem, and with 100,000 tenants")
+def status(stage: Stage) -> None:
+    api = Api(stage)
+    names = [f"connection-{number}" for number in range(CONNECTIONS)]
+    postern = Postern(stage, {"connections": dict.fromkeys(names, api.connection() | {"expect": [204]})})
+    for name in names:
+        require(fetch(postern.port, f"/{name}/small")[0] == 502, f"a call to {name} did not fail")
+    require(json.loads(fetch(postern.admin_port, "/status")[1])["problemCount"] == CONNECTIONS, "problems are missing")
+    time_status(stage, postern, f"{CONNECTIONS:,} failing connections")
+
+    postern = Postern(stage, tenants.settings(api, str(stage.path("store"))))
+    tenants.put(stage, postern, {f"t{number}": api.url(Protocol.HTTP2) for number in range(tenants.TENANTS)})
+    for number in range(tenants.IN_USE):
+        tenants.call(postern, f"t{number}")
+    time_status(stage, postern, f"{tenants.TENANTS:,} tenants, {tenants.IN_USE:,} of them in use")
 
 
 @case("log", "a line for every call, into a file and into a pipe that nobody reads")

@@ -334,6 +334,14 @@ def test_a_bad_tenant_is_shown_and_leaves_its_connection_healthy(api, postern, s
     problem(postern.restart(), "tenants:shop", "1 tenant ")
 
 
+def test_a_tenant_that_refuses_every_event_is_not_hidden(api, postern, folder):
+    add_tenants(api, postern.start(**shop(folder)), good=200, moved=404)
+    for name in ["good"] + ["moved"] * 3:
+        submit(postern, target=f"/shop@{name}/").end()
+    worst, = connection(postern, "shop")["tenants"]["worst"]
+    assert (worst["id"], worst["health"], worst["cause"]) == ("moved", "failing", "The API answered 404.")
+
+
 def test_a_tenant_that_a_reload_broke_is_suspended(api, postern, folder):
     needy = shop(folder, headers={"X-Region": {"tenant": "region"}})
     add_tenants(api, postern.start(**shop(folder)), a=200, z=200)
