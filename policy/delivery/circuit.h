@@ -12,9 +12,9 @@ enum circuit_state {
 
 struct circuit {
     enum circuit_state state;
-    int64_t failures; /* in a row */
-    mono_ms until;    /* when the next call may probe */
-    uint64_t epoch;   /* grows whenever the results of the calls under way stop mattering */
+    int64_t failures;  /* in a row */
+    mono_ms until;     /* when the next call may probe */
+    uint64_t epoch;    /* grows whenever the results of the calls under way stop mattering */
     mono_ms opened_at; /* when it last stopped being closed */
     mono_ms closed_at; /* when a probe last closed it, or 0 */
 };

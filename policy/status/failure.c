@@ -45,7 +45,8 @@ const char *failure_advice(int status, enum fault_code fault)
         [FAULT_TLS_FAILED] = "Check the API's certificate, and the connection's tls settings.",
         [FAULT_TOKEN_FAILED] = "Check the issuer, and the credentials under auth.",
         [FAULT_PAGING_FAILED] = "Compare the function's paginate with what the API sends.",
-        [FAULT_WINDOW_FULL] = "Look for a caller that is looping. If the traffic is real, raise window.limit.",
+        [FAULT_WINDOW_FULL] =
+            "Look for a caller that is looping. If the traffic is real, raise window.limit.",
         [FAULT_WAIT_TOO_LONG] = "Send fewer calls, hand them over as runs, or raise pace or maxConnections.",
         [FAULT_OVERLOADED] = "Look for slow calls that pile up, or raise the setting under limits.",
         [FAULT_STORE_UNAVAILABLE] = "Check the store, and that runs.maxBytes leaves room.",

@@ -16,7 +16,8 @@ struct ended_call {
     span_ms duration_ms;
 };
 
-static void assert_recent_matches(const struct timeline *timeline, const struct ended_call *calls, size_t count, mono_ms now)
+static void assert_recent_matches(const struct timeline *timeline, const struct ended_call *calls,
+                                  size_t count, mono_ms now)
 {
     struct timeline_step expected = {0};
     for (size_t i = 0; i < count; i++) {
@@ -31,7 +32,8 @@ static void assert_recent_matches(const struct timeline *timeline, const struct 
     assert_int_equal(total.total_ms, expected.total_ms);
 }
 
-static void assert_hour_matches(const struct timeline *timeline, const struct ended_call *calls, size_t count, mono_ms now)
+static void assert_hour_matches(const struct timeline *timeline, const struct ended_call *calls, size_t count,
+                                mono_ms now)
 {
     uint32_t by_age[TIMELINE_MINUTES] = {0};
     for (size_t i = 0; i < count; i++)

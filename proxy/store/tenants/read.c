@@ -36,8 +36,9 @@ static void take_listed(struct database *database, struct store_job *job)
 static void list(struct database *database, struct store_job *job)
 {
     struct store_tenant_listing *listing = OWNER_OF(job, struct store_tenant_listing, job);
-    SQL(database, "SELECT " TENANT_COLUMNS " FROM tenants WHERE connection = $1 AND id > $2 ORDER BY id LIMIT $3", sql_text(listing->connection), sql_text(listing->after),
-        sql_integer(listing->limit));
+    SQL(database,
+        "SELECT " TENANT_COLUMNS " FROM tenants WHERE connection = $1 AND id > $2 ORDER BY id LIMIT $3",
+        sql_text(listing->connection), sql_text(listing->after), sql_integer(listing->limit));
     sql_take_later(database, take_listed, job);
 }
 
