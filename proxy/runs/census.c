@@ -27,6 +27,7 @@ static struct {
     struct census draft;
     struct store_count count;
     mono_ms asked_at;
+    span_ms spread_ms; /* the rests between its steps, which are a measure of its size */
     mono_ms rested_at;
     struct timer timer;
 } counting;
@@ -153,12 +154,13 @@ static void publish(void)
 
 static void begin(struct timer *timer);
 
-static void rest(span_ms took_ms)
+static void rest(void)
 {
     store_count_release(&counting.count);
     census_release(&counting.draft);
     counting.under_way = false;
-    span_ms least_ms = took_ms + clutter_gap(COUNTING_PARTS);
+    span_ms least_ms = counting.spread_ms + clutter_gap(COUNTING_PARTS);
+    counting.spread_ms = 0;
     counting.rested_at = loop_now() + GREATER(WATCHED_REST_MS, least_ms);
     if (counting.started)
         timer_start(&counting.timer, GREATER(UNWATCHED_REST_MS, UNWATCHED_RESTS * least_ms), begin);
@@ -173,26 +175,27 @@ static void take_step(struct timer *timer)
 
 static void on_counted(struct store_job *job)
 {
-    span_ms took_ms = loop_now() - counting.draft.taken_at;
     if (job->result != STORE_OK || !counting.started) {
-        rest(took_ms);
+        rest();
         return;
     }
     add_results(&counting.count);
     counting.count.with_tenants = false;
     if (store_count_advance(&counting.count)) {
         span_ms rest_ms = GREATER(REST_PER_STEP * (loop_now() - counting.asked_at), LEAST_STEP_REST_MS);
-        timer_start(&counting.timer, LESSER(rest_ms, MOST_STEP_REST_MS), take_step);
+        rest_ms = LESSER(rest_ms, MOST_STEP_REST_MS);
+        counting.spread_ms += rest_ms;
+        timer_start(&counting.timer, rest_ms, take_step);
         return;
     }
     publish();
-    rest(took_ms);
+    rest();
 }
 
 static void begin(struct timer *timer)
 {
     if (!runs_statistics().healthy) {
-        rest(0);
+        rest();
         return;
     }
     counting.under_way = true;
