@@ -134,11 +134,19 @@ def use_tenants(client):
     assert client("getTenant", connection="shop", id="acme").fault
 
 
+def use_status(client):
+    hand_over(client, "later"), hand_over(client, "refused")
+    client("putTenant", values={"token": "t0ken"}, connection="shop", id="ailing")
+    for _ in range(3):
+        client("callPost", {"Postern-Tenant": "ailing"}, connection="shop", path="lost")
+    eventually(lambda: (runs := client("getStatus").json()["runs"])["backlogs"] and runs["failed"])
+    client("getStatus", history="api")
+
+
 def test_every_operation_answers_as_described_and_every_field_is_real(client):
-    use_calls(client), use_runs(client), use_tenants(client)
-    for name in "getStatusPage", "getHealth", "getReadiness", "getMetrics", "getStatus":
+    use_calls(client), use_runs(client), use_tenants(client), use_status(client)
+    for name in "getStatusPage", "getHealth", "getReadiness", "getMetrics":
         client(name)
-    client("getStatus", history=1)
 
     assert {name for name, _ in client.responses_seen} == client.operations.keys()
     described = {(name, status) for name, (_, _, operation) in client.operations.items()

@@ -3,10 +3,13 @@
 #include "policy/runs/state.h"
 #include "policy/runs/waiting.h"
 #include "policy/settings/describe/describe.h"
+#include "policy/status/problems.h"
 #include "policy/value/fault.h"
 
 #define TEXT_BY_NAME "{'type':'object','additionalProperties':" TEXT "}"
 #define OUTCOME EITHER(NUMBER, NAMED("FaultCode"))
+#define HISTORY LIST(LIST(OR_NULL(NUMBER)))
+#define COUNTS_BY(name) "{'type':'object','propertyNames':" NAMED(name) ",'additionalProperties':" NUMBER "}"
 
 /* A row with no `schema` begins an object, and those after it are its fields. */
 static const struct row {
@@ -132,27 +135,71 @@ static const struct row {
     {"configStale", FLAG, "The last reload failed."},
     {"startedAt", TIME},
     {"uptimeMs", NUMBER},
+    {"now", TIME},
+    {"headline", NAMED("Headline")},
+    {"problemCount", NUMBER},
+    {"problems", LIST(NAMED("Problem")), "The worst 100, worst first."},
     {"stepMs", NUMBER, "With `history`: the length of each of its steps.", true},
+    {"stepAgeMs", NUMBER, "With `history`: how long ago the step in progress began.", true},
+    {"history", HISTORY,
+     "The steps of the last hour in which anything happened, oldest first: how many steps ago, calls, "
+     "failed, refused, abandoned, throttled asks, and milliseconds at p50, p95 and p99.",
+     true},
     {"connections", LIST(NAMED("ConnectionStatus"))},
     {"environments", LIST(NAMED("EnvironmentStatus"))},
     {"pool", NAMED("PoolStatus")},
     {"memory", NAMED("MemoryStatus")},
     {"runs", OR_NULL(NAMED("RunsStatus"))},
 
+    {"Headline"},
+    {"severity", NAMED("Severity"), "That of the worst problem, or `ok` if there is none."},
+    {"text", TEXT},
+
+    {"Problem"},
+    {"key", TEXT, "It stays the same for as long as the problem lasts."},
+    {"kind", NAMED("ProblemKind")},
+    {"severity", NAMED("Severity")},
+    {"subject", TEXT, "A connection, or empty for Postern itself."},
+    {"title", TEXT},
+    {"since", OR_NULL(TIME)},
+    {"forMs", OR_NULL(NUMBER)},
+    {"cause", TEXT},
+    {"details", LIST(TEXT), "The first 20 errors of a failed reload."},
+    {"nextTryInMs", OR_NULL(NUMBER)},
+    {"advice", TEXT},
+    {"command", OR_NULL(TEXT), "One that tells more."},
+
     {"ConnectionStatus"},
     {"name", TEXT},
     {"origin", TEXT},
     {"environment", TEXT},
-    {"health", WORDS("'down','paused','silent','idle','failing','healthy'")},
+    {"health", NAMED("Health")},
+    {"since", OR_NULL(TIME), "When it came to that health, unless it is healthy or idle."},
+    {"forMs", OR_NULL(NUMBER)},
+    {"severity", NAMED("Severity"), "That of its worst problem."},
     {"circuit", OR_NULL(NAMED("CircuitStatus"))},
-    {"lastFailure", OR_NULL(NAMED("Failure"))},
+    {"lastFailure", OR_NULL(NAMED("Failure")), "The API's, even if a repeat made it good."},
+    {"lastRefusal", OR_NULL(NAMED("Failure")), "Postern's own."},
     {"underWay", NUMBER},
     {"queued", NUMBER},
     {"pausedMs", NUMBER},
     {"total", NAMED("TotalCalls")},
     {"recent", NAMED("RecentCalls")},
-    {"history", OR_NULL(LIST(LIST(NUMBER))), "Calls, failures and milliseconds of each step, oldest first.",
-     true},
+    {"tenants", NAMED("TenantsStatus"), NULL, true},
+    {"history", HISTORY, "As that of all connections.", true},
+
+    {"TenantsStatus"},
+    {"inUse", NUMBER, "At this replica."},
+    {"troubled", NUMBER, "Down, silent or failing at this replica."},
+    {"suspended", NUMBER},
+    {"worst", LIST(NAMED("TenantStatus")), "Ten at most."},
+
+    {"TenantStatus"},
+    {"id", TEXT},
+    {"health", NAMED("Health")},
+    {"since", OR_NULL(TIME)},
+    {"forMs", OR_NULL(NUMBER)},
+    {"cause", TEXT},
 
     {"CircuitStatus"},
     {"state", TEXT},
@@ -168,13 +215,20 @@ static const struct row {
     {"TotalCalls"},
     {"calls", NUMBER},
     {"failures", NUMBER},
+    {"refused", NUMBER},
     {"asks", NUMBER},
     {"repeats", NUMBER},
 
-    {"RecentCalls"},
+    {"RecentCalls", NULL, "Of the last two minutes."},
     {"calls", NUMBER},
     {"failures", NUMBER},
+    {"refused", NUMBER},
+    {"abandoned", NUMBER, "These are not among `calls`."},
+    {"throttled", NUMBER, "Asks after which a call waited as the API asked."},
     {"totalMs", NUMBER},
+    {"p50Ms", OR_NULL(NUMBER)},
+    {"p95Ms", OR_NULL(NUMBER)},
+    {"p99Ms", OR_NULL(NUMBER)},
 
     {"EnvironmentStatus"},
     {"name", TEXT},
@@ -196,7 +250,7 @@ static const struct row {
     {"maxBytes", NUMBER},
 
     {"RunsStatus"},
-    {"states", "{'type':'object','propertyNames':" NAMED("RunState") ",'additionalProperties':" NUMBER "}"},
+    {"states", COUNTS_BY("RunState")},
     {"oldestAgeMs", NUMBER},
     {"slotsUsed", NUMBER},
     {"slots", NUMBER},
@@ -204,6 +258,38 @@ static const struct row {
     {"storeDetail", TEXT, "Why it is unavailable.", true},
     {"bytes", NUMBER},
     {"maxBytes", NUMBER},
+    {"stale", FLAG, "The store cannot be read, so these figures are from before that."},
+    {"countedAgoMs", OR_NULL(NUMBER), "The age of `backlogs` and `failed`."},
+    {"backlogs", LIST(NAMED("Backlog")), "The 100 largest."},
+    {"failed", LIST(NAMED("FailedRuns")), "The 100 connections that have most."},
+
+    {"Backlog", NULL, "A connection's unfinished runs."},
+    {"connection", TEXT},
+    {"removed", FLAG, "It has left the configuration."},
+    {"waiting", NUMBER, "Those that are neither `running` nor `delayed`."},
+    {"running", NUMBER},
+    {"delayed", NUMBER, "By Postern-Not-Before."},
+    {"waitingFor", OR_NULL(NAMED("Wait")), "The main reason."},
+    {"cause", TEXT},
+    {"reasons", COUNTS_BY("Wait")},
+    {"nextTryInMs", OR_NULL(NUMBER)},
+    {"oldestAgeMs", OR_NULL(NUMBER)},
+    {"trend", OR_NULL(WORDS("'draining','growing','steady','stalled'"))},
+    {"perMinute", NUMBER, "The change of `waiting`."},
+    {"emptyInMs", OR_NULL(NUMBER), "An estimate, while it is draining."},
+
+    {"FailedRuns"},
+    {"connection", TEXT},
+    {"removed", FLAG},
+    {"count", NUMBER},
+    {"firstAgoMs", OR_NULL(NUMBER)},
+    {"lastAgoMs", OR_NULL(NUMBER)},
+    {"causes", LIST(NAMED("FailureCount")), "Eight at most, the commonest first."},
+    {"command", TEXT, "The one that lists them."},
+
+    {"FailureCount"},
+    {"outcome", OUTCOME},
+    {"count", NUMBER},
 };
 
 static void add_objects(cJSON *schemas)
@@ -239,6 +325,19 @@ static void add_word(cJSON *choice, const char *word, const char *about)
     cJSON_AddItemToArray(choice, schema);
 }
 
+static void add_verdicts(cJSON *schemas)
+{
+    cJSON *healths = add_choice(schemas, "Health");
+    for (enum health health = HEALTH_SUSPENDED; health <= HEALTH_IDLE; health++)
+        add_word(healths, health_name(health), NULL);
+    cJSON *severities = add_choice(schemas, "Severity");
+    for (enum severity severity = SEVERITY_OK; severity <= SEVERITY_CRITICAL; severity++)
+        add_word(severities, severity_name(severity), NULL);
+    cJSON *kinds = add_choice(schemas, "ProblemKind");
+    for (enum problem_kind kind = PROBLEM_STORE; kind <= PROBLEM_STOPPING; kind++)
+        add_word(kinds, problem_kind_name(kind), NULL);
+}
+
 cJSON *openapi_schemas(void)
 {
     SCOPED(arena_release) struct arena arena = {0};
@@ -246,6 +345,7 @@ cJSON *openapi_schemas(void)
         "'active','suspended'") ",'TenantValues':{'type':'object',"
                                 "'additionalProperties':" EITHER(TEXT, LIST(TEXT)) "}}");
     add_objects(schemas);
+    add_verdicts(schemas);
     cJSON *states = add_choice(schemas, "RunState");
     for (enum run_state state = RUN_QUEUED; state <= RUN_CANCELLED; state++)
         add_word(states, run_state_name(state), NULL);

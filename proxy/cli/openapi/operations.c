@@ -137,7 +137,7 @@ static const struct parameter_text parameters[] = {
     {"unsafe", FLAG, "Also those that the API may have acted on."},
     {"done", FLAG, "Even if it is done."},
     {"key", TEXT, "Refuse unless the key that seals has this id."},
-    {"history", TEXT, "With any value, adds what the status page plots."},
+    {"history", TEXT, "Adds the last hour: in all, for 24 connections, and for the one that it names."},
 
     {"Prefer", TEXT, "`wait=N` waits up to N seconds for the run's end.", "/_runs"},
     {"Prefer", TEXT,
