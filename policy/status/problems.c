@@ -72,10 +72,11 @@ static struct slice cause_of(struct problems *problems, const struct mishap *mis
         return (struct slice){0};
     struct arena *arena = &problems->arena;
     struct slice name = failure_name(mishap->status, mishap->fault, arena);
-    if (mishap->detail.length)
-        return ARENA_JOIN(arena, name, SLICE(": "), mishap->detail);
-    return ARENA_JOIN(arena, name, SLICE(": "), failure_explain(mishap->status, mishap->fault, arena),
-                      SLICE("."));
+    struct slice sentence = mishap->detail;
+    if (!sentence.length)
+        sentence = ARENA_JOIN(arena, failure_explain(mishap->status, mishap->fault, arena), SLICE("."));
+    bool has_name = !mishap->fault && memmem(sentence.data, sentence.length, name.data, name.length);
+    return has_name ? sentence : ARENA_JOIN(arena, name, SLICE(": "), sentence);
 }
 
 /* Without a store, audit records are only in the log. */
@@ -158,7 +159,8 @@ static void add_throttled(struct problems *problems, const struct connection_fac
 static void add_recovering(struct problems *problems, const struct connection_facts *facts)
 {
     struct problem *problem = add_ill_health(problems, facts, PROBLEM_RECOVERING, SEVERITY_NOTICE);
-    problem->cause = WORDS("Calls succeed again, after %.*s", SLICE_ARGS(problem->cause));
+    problem->cause =
+        WORDS("Calls succeed again. The last failure was this: %.*s", SLICE_ARGS(problem->cause));
     problem->advice = "Nothing is needed, unless calls that failed must be made again.";
 }
 

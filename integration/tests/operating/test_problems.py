@@ -207,7 +207,8 @@ def test_an_outage_has_a_start_and_a_recovery(api, postern, clock):
         assert postern.get("/api/x").status == 503
     down = problems(postern)["down:api"]
     assert down["forMs"] >= 180_000 and down["nextTryInMs"] <= 30_000
-    assert re.search(r"critical: api is down\n since 20.*, 3[.\d]* min ago\n why 503.*\n next try ", printed(postern))
+    assert re.search(r"critical: api is down\n since 20.*, 3[.\d]* min ago\n why The API answered 503\.\n next try ",
+                     printed(postern))
 
     api.always(answer())
     clock.advance(31)
