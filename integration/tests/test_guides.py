@@ -101,10 +101,23 @@ def test_take_payments_safely(api, postern):
     assert reader.has_typed_everything()
 
 
+def test_a_transfer_that_met_a_5xx_is_replayed_only_with_done(api, postern):
+    reader = Reader("docs/payments.md", postern, api)
+    section = "Pay through an API without keys"
+    api.script(answer(500, "oops"), answer(200, "paid"))
+    assert [reader.type(section, 0) for _ in range(2)] == ["oops"] * 2
+    run, = list_runs(postern)
+    with pytest.raises(subprocess.CalledProcessError):
+        reader.type(section, 3, RUN_ID=run["id"])
+    reader.type(section, 3, RUN_ID=f"{run['id']} --done")
+    assert reader.type(section, 0) == "paid" and len(api.requests) == 2
+
+
 def test_sync_a_list(api, postern):
-    pages = {"/v2/contacts": {"data": [1, 2], "next": "2"}, "/v2/contacts?after=2": {"data": [3], "syncToken": "s1"},
-             "/v2/contacts?since=s1": {"data": [4], "syncToken": "s2"}}
-    api.handle(lambda request: answer(json=pages[request.target]))
+    token = "a+b&c=="  # Spoilt unless the guide encodes it.
+    pages = {(): {"data": [1, 2], "next": "2"}, (("after", "2"),): {"data": [3], "syncToken": token},
+             (("since", token),): {"data": [4], "syncToken": "s2"}}
+    api.handle(lambda request: answer(json=pages[tuple(request.query.items())]))
     reader = Reader("docs/syncing.md", postern, api)
     assert reader.type("Read it") == "1\n2\n3\n"
 
