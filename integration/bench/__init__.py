@@ -1,1 +1,1 @@
-"""The benchmarks behind `./dev bench`. docs/speed.md gives the method, and how to add a case."""
+"""The benchmarks behind `./dev bench`. docs/speed.md has the method, and ../README.md how to add a case."""

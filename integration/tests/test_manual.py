@@ -52,6 +52,10 @@ def test_the_readme_lists_every_page_once():
     assert sorted(listed) == [page.name for page in MANUAL]
 
 
+def test_the_manual_stays_short():
+    assert sum(len(page.read_text().splitlines()) for page in [ROOT / "README.md", *MANUAL]) <= 3000
+
+
 def test_every_dev_command_is_described():
     described = re.findall(r"^\| `\./dev (\w+)", prose(ROOT / "docs/architecture.md"), re.MULTILINE)
     assert sorted(described) == sorted(script.stem for script in ROOT.glob("tools/*.sh"))
