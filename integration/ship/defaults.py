@@ -6,6 +6,7 @@ import json
 from containers import ROOT, output_of
 
 SILENT_DATABASE_SECONDS = 4
+LAST_EXPORT_SECONDS = 0.75
 
 
 @functools.cache
@@ -19,4 +20,4 @@ def default(group, name):
 
 def longest_stop():
     """In seconds."""
-    return default("shutdown", "graceMs") / 1000 + SILENT_DATABASE_SECONDS
+    return default("shutdown", "graceMs") / 1000 + SILENT_DATABASE_SECONDS + LAST_EXPORT_SECONDS

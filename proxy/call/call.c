@@ -780,7 +780,7 @@ static enum step step_ask(struct call *call)
     if (!call->manner->has_caller && call->total_ms)
         timer_start(&call->deadline, call->total_ms, on_ask_overdue);
     if (call->observed.span) {
-        call->ask_span = trace_ask(&call->observed.span->own, &call->ask->request.headers, &call->ask->arena);
+        call->ask_span = trace_ask_under(call->observed.span, &call->ask->request.headers, &call->ask->arena);
         call->earlier_attempts = call->attempts.history.progress.attempts;
     }
     if (call->manner->collects)

@@ -83,6 +83,7 @@ static bool start(struct config *config, struct settings *settings)
 /* Each part closes before those that it uses. */
 static void stop(struct config *config)
 {
+    mono_ms began = loop_now();
     config_free(config);
     front_close();
     admin_close();
@@ -92,7 +93,7 @@ static void stop(struct config *config)
     registry_close();
     share_close();
     signals_close();
-    exporter_close();
+    exporter_close(began);
     upstream_close();
     loop_close();
 }

@@ -4,6 +4,7 @@
 
 #include "policy/delivery/asked_wait.h"
 #include "policy/trace/otlp.h"
+#include "policy/trace/traceparent.h"
 #include "policy/value/memory.h"
 #include "proxy/http/client/upstream.h"
 #include "proxy/io/log.h"
@@ -16,7 +17,8 @@
 #define GATHERING_MS 200
 #define TRY_MS (10 * SECOND_MS)
 #define BATCH_LIFE_MS MINUTE_MS
-#define CLOSING_MS (2 * SECOND_MS)
+#define CLOSING_MS (2 * SECOND_MS) /* less what the rest of the stop has taken, but no less than: */
+#define LEAST_CLOSING_MS 750       /* with the default grace and a silent database, still under 30 s */
 
 enum {
     MOST_BATCHES = 16
@@ -204,6 +206,9 @@ static struct headers export_headers(const struct traces_settings *traces, struc
     HEADERS_FOREACH (header, &traces->headers)
         headers_add_copy(&headers, arena, header->name, header->value);
     headers_add(&headers, arena, SLICE("Content-Type"), SLICE("application/json"));
+    /* Or an export that passes through one of our connections would make spans for the next, for ever. */
+    struct traceparent unsampled = traceparent_start(uuid_slice(&exporter.instance), false);
+    headers_set(&headers, arena, SLICE("traceparent"), arena_copy(arena, traceparent_slice(&unsampled)));
     if (!headers_find(&headers, SLICE("User-Agent")))
         headers_add(&headers, arena, SLICE("User-Agent"), SLICE("postern/" POSTERN_VERSION));
     return headers;
@@ -336,24 +341,26 @@ static void on_closing_overdue(struct timer *timer)
     loop_stop();
 }
 
-static void flush(void)
+static void flush(mono_ms stop_began)
 {
     struct timer patience = {0};
+    uv_update_time(loop_get()); /* closing the store has kept the loop from turning */
     if (exporter.settings)
         hurry();
     if (!exporter.batch_count)
         return;
     exporter.is_closing = true;
-    timer_start(&patience, CLOSING_MS, on_closing_overdue);
+    timer_start(&patience, GREATER(stop_began + CLOSING_MS - loop_now(), LEAST_CLOSING_MS),
+                on_closing_overdue);
     loop_run();
     timer_stop(&patience);
     exporter.is_closing = false;
 }
 
-void exporter_close(void)
+void exporter_close(mono_ms stop_began)
 {
     struct slice cause = SLICE("Postern stopped before the collector had taken them.");
-    flush();
+    flush(stop_began);
     drop_gathered(cause);
     for (struct batch *batch = LIST_FIRST(&exporter.batches), *next; batch; batch = next) {
         next = LIST_NEXT(batch, link);

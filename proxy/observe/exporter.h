@@ -6,9 +6,9 @@
 
 /* At the start, and before each reload takes effect. It keeps a reference while they have `traces`. */
 void exporter_configure(struct settings *settings);
-/* Gives what it holds one more try, running the loop for two seconds at most. Call it before the pool closes.
- */
-void exporter_close(void);
+/* Gives what it holds one more try, running the loop for two seconds at most, and for less if the stop has
+ * been slow so far. Call it before the pool closes. */
+void exporter_close(mono_ms stop_began);
 
 /* NULL if no spans are wanted. */
 const struct traces_settings *exporter_settings(void);

@@ -156,11 +156,24 @@ void trace_page_end(const struct observed *page, int64_t number)
 
 /* ---- Asks ---- */
 
+static void name_parent(const struct traceparent *parent, struct headers *headers, struct arena *arena)
+{
+    headers_set(headers, arena, SLICE("traceparent"), arena_copy(arena, traceparent_slice(parent)));
+}
+
 struct span *trace_ask(const struct traceparent *parent, struct headers *headers, struct arena *arena)
 {
     struct span *span = span_begin(parent);
     if (span)
-        headers_set(headers, arena, SLICE("traceparent"), arena_copy(arena, traceparent_slice(&span->own)));
+        name_parent(&span->own, headers, arena);
+    return span;
+}
+
+struct span *trace_ask_under(const struct span *call, struct headers *headers, struct arena *arena)
+{
+    struct span *span = trace_ask(&call->own, headers, arena);
+    if (!span && !call->is_root)
+        name_parent(&call->parent, headers, arena);
     return span;
 }
 

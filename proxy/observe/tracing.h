@@ -41,6 +41,8 @@ struct traced_ask {
 /* Begins its span if `parent` is recorded, and names that in `headers`, which are in `arena`. */
 MUST_USE struct span *trace_ask(const struct traceparent *parent, struct headers *headers,
                                 struct arena *arena);
+/* Likewise for an ask of a traced `call`. If a reload has turned traces off, it names the call's parent. */
+MUST_USE struct span *trace_ask_under(const struct span *call, struct headers *headers, struct arena *arena);
 void trace_ask_end(struct span *span, const struct traced_ask *ask);
 
 /* Events. `span` may be NULL. `wait_ms` is 0 if it is not known beforehand. */

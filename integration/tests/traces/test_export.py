@@ -76,7 +76,7 @@ def test_a_silent_collector_costs_spans_and_neither_calls_nor_the_stop(api, post
     collector.always(stall())
     postern.start(traces=traces, limits={"memoryBytes": 1 << 20})
     assert {postern.get("/api/x").status for _ in range(150)} == {200}
-    assert counted(postern)[1] > 0 and Metrics(postern).value("memory_used_bytes") < 1 << 19
+    assert counted(postern)[1] > 0 and Metrics(postern).value("memory_used_bytes") < 1 << 17
     postern.stop()
     assert sum(line["count"] for line in postern.log.events("spans_dropped")) == 300
 
@@ -111,6 +111,16 @@ def test_a_reload_turns_traces_on_moves_them_and_turns_them_off(api, make_api, p
     assert len(flushed(postern, collector)) == 1
     [export] = other.requests
     assert [span.service for span in spans_in(export)] == ["second"] and "X-Key" not in export.headers
+
+
+def test_an_export_that_goes_through_a_connection_is_not_traced_itself(api, postern, collector):
+    connections = {"otel": collector.connection()}
+    postern.start(connections=connections)
+    postern.reload(connections=connections, traces={"url": f"{postern.url}/otel/v1/traces"})
+    for count in 1, 2:
+        postern.get("/otel/x", headers={"Postern-Order": "k"})
+        eventually(lambda: counted(postern)[0] >= count)
+    assert [span["url.path"] for request in collector.requests for span in spans_in(request)] == ["/otel/x"] * 2
 
 
 @pytest.mark.parametrize("settings, error", [
