@@ -88,9 +88,9 @@ class MockApi(Origin, Observable):
                 lambda: Wire(self, _make_session), sock=self._socket, backlog=4096)
         self._server = on_mock_loop(start())
 
-    def stop_listening(self):
-        """Resets every connection and refuses new ones, until listen()."""
-        self._close()
+    def stop_listening(self, resets=True):
+        """Refuses new connections until listen(), and resets those that are open unless `resets` is false."""
+        self._close(resets)
         self._socket = loopback_socket(self.port, self.host)
 
     def close_connections(self):
@@ -116,11 +116,11 @@ class MockApi(Origin, Observable):
         if self.errors:
             raise self.errors[0]
 
-    def _close(self):
+    def _close(self, resets=True):
         async def close():
             if self._server:
                 self._server.close()
-            for wire in self.connections:
+            for wire in self.connections if resets else []:
                 wire.reset()
         on_mock_loop(close())
         self._server = None

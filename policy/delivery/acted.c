@@ -29,6 +29,11 @@ bool outcome_is_unknown(bool was_unknown, const struct outcome *outcome)
     return was_unknown || (outcome->fault && outcome->sent);
 }
 
+bool fault_hides_doubt(bool is_in_doubt, int upstream_status)
+{
+    return is_in_doubt && !status_leaves_doubt(upstream_status, ANSWER_UNEXPECTED);
+}
+
 enum exposure exposure_after(const struct evidence *evidence)
 {
     /* An unsafe call is never sent again once the API may have acted, so only its last ask can have. */

@@ -24,6 +24,10 @@ bool may_have_acted(const struct outcome *outcome, enum answer_fate fate);
 /* A fault's `outcomeUnknown`, after one more ask. */
 bool outcome_is_unknown(bool was_unknown, const struct outcome *outcome);
 
+/* Whether a fault needs `outcomeUnknown` although each ask was answered: an earlier answer, such as a 500,
+ * left doubt, and the fault's own `upstream_status` (0 if it has none) would not tell the caller so. */
+bool fault_hides_doubt(bool is_in_doubt, int upstream_status);
+
 /* What is known when a run's call has ended. */
 struct evidence {
     enum exposure earlier;

@@ -1375,7 +1375,8 @@ static enum step step_end(struct call *call)
     result->fault.connection = call->connection->settings->name;
     result->fault.tenant = call->connection->settings->tenant.id;
     result->fault.attempts = result->progress.attempts;
-    result->fault.outcome_unknown = call->attempts.outcome_unknown;
+    result->fault.outcome_unknown = call->attempts.outcome_unknown ||
+                                    fault_hides_doubt(result->leaves_doubt, result->fault.upstream_status);
     result->fault.unsafe = !call->safe;
     if (result->ending == CALL_ANSWERED || result->ending == CALL_FAULTED)
         report_end(call);

@@ -44,6 +44,13 @@ def test_list_and_show(api, postern, runs):
     assert len(some.stdout.splitlines()) == 1 and "--all" in some.stderr
 
 
+def test_show_does_not_warn_against_replaying_a_get(api, postern, runs):
+    api.script(hang_up_after_request(), answer(404))
+    run = submit(postern, "GET")
+    run.wait_for("failed")
+    assert run.show()["outcomeUnknown"] and "may have acted" not in runs("show", run.id).stdout
+
+
 def test_show_tells_each_ask_and_why_the_run_waits_and_what_an_api_said_stays_text(api, postern, runs):
     api.script(hang_up_after_request(), *[said_at_once(503, "down\x1b[2J\r\nAsk 9 200")] * 3)
     run = submit(postern, "PUT")

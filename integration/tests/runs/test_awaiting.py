@@ -71,6 +71,28 @@ def test_the_caller_gets_what_a_direct_call_gives_and_the_same_key_gives_it_agai
     assert len(api.requests) == 2 * sum(len(steps) for _, _, steps in SCENES.values())
 
 
+@pytest.mark.parametrize("way", [{}, WAIT | {"redeliverMs": []}], ids=["direct", "waited"])
+@pytest.mark.parametrize("first, in_doubt", [(500, True), (429, False)])
+def test_a_later_fault_does_not_hide_that_the_api_may_have_acted(api, postern, tmp_path, way, first, in_doubt):
+    gate = Gate()
+    api.script(held(gate, answer(first, headers={"Connection": "close"})), answer(first), answer(403), answer(first))
+    settings = {"idempotent": True, "circuit": False, "expect": [200], **way}
+    postern.start(store=str(tmp_path / "store"), connections={
+        "api": api.connection(**settings), "once": api.connection(**settings, retry={"times": 0})})
+    unreached = postern.begin("POST", "/api/charges")
+    api.wait_for(1)
+    api.stop_listening(resets=False)
+    gate.open()
+    fault = unreached.reply().json()
+    assert (fault["code"], fault.get("outcomeUnknown", False)) == ("connect_failed", in_doubt)
+
+    api.listen()
+    fault = postern.post("/api/charges").json()
+    assert (fault["upstreamStatus"], fault.get("outcomeUnknown", False)) == (403, in_doubt)
+    fault = postern.post("/once/charges").json()
+    assert fault["upstreamStatus"] == first and "outcomeUnknown" not in fault
+
+
 def test_links_lead_back_in_the_form_that_each_caller_used(api, postern, tmp_path):
     api.script(answer(201, "", LINKS))
     postern.start(store=str(tmp_path / "store"), api={**WAIT, "listen": "127.0.0.1:0"})

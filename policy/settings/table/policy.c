@@ -67,7 +67,7 @@ static const struct setting policy_settings[] = {
      DEFAULT([])},
     {"expect", &kind_expectation, FIELD(expect),
      "The statuses that count as an answer. Without it any does, but for runs and pages only 2xx."},
-    {"pauseOn", &kind_statuses, FIELD(pause_on), "Statuses that park a run for as long as the API asks.",
+    {"pauseOn", &kind_statuses, FIELD(pause_on), "Statuses that make a call or run wait as the API asks.",
      DEFAULT([])},
     {"fallback", &kind_fallback, FIELD(fallback),
      "The connections that a call goes on to, in turn, when its own refuses it or its repeats run out.",

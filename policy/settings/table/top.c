@@ -66,7 +66,7 @@ static const struct section runs_section = {"runs", runs_settings};
 static const struct setting shutdown_settings[] = {
     {"quietMs", &kind_number, FIELD(quiet_ms), "Postern exits once nothing has been under way for this long.",
      RANGE(0, DAY_MS), DEFAULT(1000)},
-    {"graceMs", &kind_number, FIELD(grace_ms), "It exits after this long in any case.", RANGE(0, DAY_MS),
+    {"graceMs", &kind_number, FIELD(grace_ms), "Calls and runs are cut after this long.", RANGE(0, DAY_MS),
      DEFAULT(25000)},
     {0},
 };

@@ -33,7 +33,7 @@ static const struct row {
     {"fault", OR_NULL(NAMED("FaultCode")), "What failed or parked it."},
     {"detail", TEXT, "The cause of `fault`.", true},
     {"outcomeUnknown", FLAG, "It is not done, and yet the API may have acted on it."},
-    {"boundTo", TEXT, "With a `fallback`, the connection that may have acted on it.", true},
+    {"boundTo", TEXT, "The connection that may have acted on it, which it stays with.", true},
     {"idempotencyKey", TEXT},
     {"order", OR_NULL(TEXT), "Its order key."},
     {"createdAt", TIME},

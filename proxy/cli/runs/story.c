@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "policy/delivery/acted.h"
 #include "policy/runs/waiting.h"
 #include "proxy/cli/output.h"
 #include "proxy/cli/runs/shared.h"
@@ -85,7 +86,8 @@ int runs_asks(int argc, char **argv)
 static void print_outlook(const cJSON *run)
 {
     const char *why = run_wait_sentence(text_at(run, "waitingFor"));
-    bool is_in_doubt = cJSON_IsTrue(member_at(run, "outcomeUnknown"));
+    bool is_in_doubt = cJSON_IsTrue(member_at(run, "outcomeUnknown")) &&
+                       !method_only_fetches(slice_of(text_at(run, "method")));
     if (why || is_in_doubt)
         putchar('\n');
     const char *bound_to = text_at(run, "boundTo");

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "policy/delivery/acted.h"
 #include "policy/value/memory.h"
 #include "proxy/routes/runs/answer.h"
 #include "proxy/routes/runs/common.h"
@@ -42,8 +43,8 @@ void ending_relay(struct caller *caller, const struct stored_run *run, const str
 
 struct fault ending_fault(struct caller *caller, const struct stored_run *run, struct fault fault)
 {
-    bool is_in_doubt =
-        run->fault == FAULT_OUTCOME_UNKNOWN || (run->fault == FAULT_RUN_EXPIRED && run->exposure);
+    bool is_in_doubt = run->fault == FAULT_OUTCOME_UNKNOWN ||
+                       fault_hides_doubt(run_leaves_doubt(run), fault.upstream_status);
     fault.connection = caller->route.connection->name;
     fault.attempts = (int)run->attempts;
     fault.outcome_unknown |= is_in_doubt || history_unpack(run, &caller->arena).call.progress.lost_an_ask;
@@ -85,17 +86,17 @@ static void tell_failure(struct caller *caller, const struct stored_run *run,
                          const struct stored_answer *answer)
 {
     struct arena *arena = &caller->arena;
-    struct fault fault = ending_fault(
-        caller, run, (struct fault){.code = run->fault, .detail = arena_copy(arena, run->detail)});
+    struct fault fault = {.code = run->fault, .detail = arena_copy(arena, run->detail)};
     struct call_history call = history_unpack(run, arena).call;
     bool is_of_ask = call.ask_count && answer->kept && run->fault != FAULT_RUN_EXPIRED &&
                      run->fault != FAULT_OUTCOME_UNKNOWN;
-    if (call.ask_count && call.asks[call.ask_count - 1].connection.length)
-        fault.connection = arena_copy(arena, call.asks[call.ask_count - 1].connection);
     bool was_answered = is_of_ask && call.asks[call.ask_count - 1].status;
     struct headers headers = unpack_headers(answer->headers, arena);
     if (was_answered || (is_of_ask && headers_find(&headers, SLICE("Postern-Truncated"))))
         fault.upstream_status = run->status;
+    fault = ending_fault(caller, run, fault);
+    if (call.ask_count && call.asks[call.ask_count - 1].connection.length)
+        fault.connection = arena_copy(arena, call.asks[call.ask_count - 1].connection);
     if (was_answered && answer->length > (int64_t)answer->body.length) {
         quote_from_parts(caller, fault, reading_of(run, answer->series, FAULT_UPSTREAM_BODY_BYTES));
         return;
