@@ -55,5 +55,7 @@ const char *failure_advice(int status, enum fault_code fault)
         return "Replace the credentials under auth.";
     if (status == 429)
         return "Set pace below the API's limit, or to \"auto\".";
+    if (status >= 400 && status < 500 && (!fault || fault == FAULT_UNEXPECTED_STATUS))
+        return "The API turns these requests down. Check what is sent, and where to.";
     return by_fault[fault] ? by_fault[fault] : "Check the API's own status, and what the calls met.";
 }

@@ -146,13 +146,26 @@ struct slice ailing_tenant_cause(const struct ailing_tenant *tenant, struct aren
     return ARENA_JOIN(arena, failure_explain(tenant->status, tenant->fault, arena), SLICE("."));
 }
 
-void tenants_health_count(struct tenants_health *tenants, struct condition condition)
+static bool is_trouble(enum health health)
 {
-    enum health health = condition.health;
-    if (health != HEALTH_DOWN && health != HEALTH_SILENT && health != HEALTH_FAILING)
-        tenants->well += health != HEALTH_IDLE;
-    else if (tenants->troubled++ == 0 || condition.since < tenants->troubled_since)
-        tenants->troubled_since = condition.since;
+    return health <= HEALTH_FAILING && health != HEALTH_PAUSED;
+}
+
+/* One failure is no trouble for a tenant, but one for each of many is an outage. And a circuit that nobody
+ * calls stays open, which says nothing of the connection today. */
+void tenants_health_count(struct tenants_health *tenants, struct condition condition,
+                          const struct vitals *vitals, mono_ms now)
+{
+    bool has_asked = is_recent(vitals->streak_at, now);
+    tenants->troubled += is_trouble(condition.health);
+    if (condition.health == HEALTH_IDLE && has_asked && vitals->streak < 0)
+        condition = (struct condition){HEALTH_FAILING, vitals->streak_since};
+    if (condition.health == HEALTH_IDLE || (condition.health == HEALTH_DOWN && !has_asked))
+        return;
+    if (!is_trouble(condition.health))
+        tenants->well++;
+    else if (tenants->unwell++ == 0 || condition.since < tenants->unwell_since)
+        tenants->unwell_since = condition.since;
 }
 
 /* Of two that are as badly off, the newer is the one that nobody knows of yet. */
@@ -165,6 +178,9 @@ void tenants_health_rank(struct tenants_health *tenants, const struct ailing_ten
 {
     if (tenant->condition.health >= HEALTH_RECOVERING)
         return;
+    if (is_trouble(tenant->condition.health) &&
+        (!tenants->troubled_since || tenant->condition.since < tenants->troubled_since))
+        tenants->troubled_since = tenant->condition.since;
     size_t place = tenants->worst_count;
     for (; place && is_worse(tenant->condition, tenants->worst[place - 1].condition); place--)
         if (place < WORST_TENANTS)
@@ -174,9 +190,17 @@ void tenants_health_rank(struct tenants_health *tenants, const struct ailing_ten
     tenants->worst_count += tenants->worst_count < WORST_TENANTS;
 }
 
+const struct ailing_tenant *tenants_health_worst(const struct tenants_health *tenants)
+{
+    for (size_t i = 0; i < tenants->worst_count; i++)
+        if (is_trouble(tenants->worst[i].condition.health))
+            return &tenants->worst[i];
+    return NULL;
+}
+
 struct condition tenants_health_judge(const struct tenants_health *tenants)
 {
-    if (tenants->troubled > tenants->well)
-        return (struct condition){HEALTH_FAILING, tenants->troubled_since};
+    if (tenants->unwell > tenants->well)
+        return (struct condition){HEALTH_FAILING, tenants->unwell_since};
     return (struct condition){tenants->well ? HEALTH_HEALTHY : HEALTH_IDLE, UNKNOWN_TIME};
 }

@@ -63,17 +63,22 @@ struct slice ailing_tenant_cause(const struct ailing_tenant *tenant, struct aren
 /* The tenants of one connection. Zeroed, it has none. */
 struct tenants_health {
     int64_t in_use;
-    int64_t well;     /* those that were called lately, and are not: */
-    int64_t troubled; /* down, silent or failing */
+    int64_t well;         /* these two were called lately */
+    int64_t unwell;       /* in trouble, or their last attempt failed */
+    mono_ms unwell_since; /* the first of those */
+    int64_t troubled;     /* down, silent or failing */
     int64_t suspended;
-    mono_ms troubled_since; /* the first of those */
+    mono_ms troubled_since; /* the first of either that was ranked */
     struct ailing_tenant worst[WORST_TENANTS];
     size_t worst_count;
 };
 
 /* Counts one that is not suspended. */
-void tenants_health_count(struct tenants_health *tenants, struct condition condition);
+void tenants_health_count(struct tenants_health *tenants, struct condition condition,
+                          const struct vitals *vitals, mono_ms now);
 /* Lists it if it is among the worst. Its text is borrowed. */
 void tenants_health_rank(struct tenants_health *tenants, const struct ailing_tenant *tenant);
+/* The worst that is suspended, down, silent or failing. NULL if none of those is listed. */
+const struct ailing_tenant *tenants_health_worst(const struct tenants_health *tenants);
 /* A connection is as well as most of its tenants, however many calls the others make. It is never down. */
 struct condition tenants_health_judge(const struct tenants_health *tenants);

@@ -79,6 +79,12 @@ static struct slice cause_of(struct problems *problems, const struct mishap *mis
     return has_name ? sentence : ARENA_JOIN(arena, name, SLICE(": "), sentence);
 }
 
+/* Unless a new token met it too, a 401 is an answer like any other, and its call was delivered. */
+static bool leaves_record(int status, enum fault_code fault)
+{
+    return fault || status != 401;
+}
+
 /* Without a store, audit records are only in the log. */
 static struct slice audit_command(struct problems *problems, const struct connection_facts *facts)
 {
@@ -95,7 +101,9 @@ static struct problem *add_ill_health(struct problems *problems, const struct co
             WORDS("%.*s is %s", SLICE_ARGS(facts->name), health_name(facts->condition.health)));
     problem->cause = cause_of(problems, &facts->failure);
     problem->advice = failure_advice(facts->failure.status, facts->failure.fault);
-    problem->command = audit_command(problems, facts);
+    if (facts->condition.health == HEALTH_SILENT ||
+        leaves_record(facts->failure.status, facts->failure.fault))
+        problem->command = audit_command(problems, facts);
     return problem;
 }
 
@@ -105,7 +113,8 @@ static void add_down(struct problems *problems, const struct connection_facts *f
         facts->circuit->state == CIRCUIT_OPEN && problems->now - facts->circuit->until >= UNCALLED_MS;
     struct problem *problem =
         add_ill_health(problems, facts, PROBLEM_DOWN, is_uncalled ? SEVERITY_NOTICE : SEVERITY_CRITICAL);
-    problem->next_try_at = facts->circuit->until;
+    if (facts->circuit->until > problems->now) /* after that it is up to the next call */
+        problem->next_try_at = facts->circuit->until;
     problem->advice =
         is_uncalled ? "Nobody has called it lately. The next call probes it."
                     : WORDS("%s The first probe that is answered closes the circuit.", problem->advice).data;
@@ -120,8 +129,8 @@ static void add_silent(struct problems *problems, const struct connection_facts 
     problem->cause = WORDS("Asks go out and none comes back: %" PRId32 " still out, %" PRId32 " given up.",
                            vitals->asking, vitals->unanswered);
     problem->advice =
-        "Check the API and the network to it. A totalMs below the callers' own patience lets the "
-        "circuit open.";
+        "Check the API, its issuer if it has one, and the network. A totalMs below the callers' own "
+        "patience lets the circuit open.";
 }
 
 static void add_failing(struct problems *problems, const struct connection_facts *facts)
@@ -129,7 +138,7 @@ static void add_failing(struct problems *problems, const struct connection_facts
     struct happenings recent = facts->recent;
     bool most_fail =
         recent.failures >= MANY_ASKS && 2 * (int64_t)recent.failures > recent.calls - recent.refused;
-    bool is_widespread = facts->tenants ? facts->tenants->troubled >= MANY_ASKS : most_fail;
+    bool is_widespread = facts->tenants ? facts->tenants->unwell >= MANY_ASKS : most_fail;
     add_ill_health(problems, facts, PROBLEM_FAILING, is_widespread ? SEVERITY_CRITICAL : SEVERITY_WARNING);
 }
 
@@ -188,28 +197,40 @@ static void add_refusing(struct problems *problems, const struct connection_fact
     problem->command = audit_command(problems, facts);
 }
 
+static struct slice cause_for_tenants(struct problems *problems, const struct tenants_health *tenants)
+{
+    if (!tenants->troubled)
+        return WORDS("%" PRId64 " suspended.", tenants->suspended);
+    struct slice troubled = WORDS("%" PRId64 " down, silent or failing.", tenants->troubled);
+    return tenants->suspended ? WORDS("%" PRId64 " suspended, and %s", tenants->suspended, troubled.data)
+                              : troubled;
+}
+
+#define SUSPENDED_ADVICE "Get new values from each that is suspended, and PUT or PATCH them, or delete it."
+#define TROUBLED_ADVICE "One that is down, silent or failing hurts only itself. Tell its owner if it lasts."
+
 static void add_tenants(struct problems *problems, const struct connection_facts *facts)
 {
     const struct tenants_health *tenants = facts->tenants;
     int64_t count = tenants ? tenants->suspended + tenants->troubled : 0;
     if (!count)
         return;
-    const struct ailing_tenant *worst = &tenants->worst[0];
     struct problem *problem =
         add(problems, PROBLEM_TENANTS, SEVERITY_WARNING,
-            tenants->worst_count ? worst->condition.since : UNKNOWN_TIME,
+            tenants->troubled_since ? tenants->troubled_since : UNKNOWN_TIME,
             WORDS("%" PRId64 " %s of %.*s %s in trouble", count, by_count(count, "tenant", "tenants"),
                   SLICE_ARGS(facts->name), by_count(count, "is", "are")));
-    problem->cause = WORDS("%" PRId64 " suspended, and %" PRId64 " down, silent or failing.",
-                           tenants->suspended, tenants->troubled);
+    problem->cause = cause_for_tenants(problems, tenants);
     if (tenants->suspended) {
-        problem->advice = "Get new values from each that is suspended, and PUT or PATCH them.";
+        problem->advice = tenants->troubled ? SUSPENDED_ADVICE " " TROUBLED_ADVICE : SUSPENDED_ADVICE;
         problem->command = WORDS("postern tenants list %.*s --state suspended", SLICE_ARGS(facts->name));
-    } else {
-        problem->advice = "Each hurts only itself. Tell its owner if it lasts.";
+        return;
+    }
+    problem->advice = TROUBLED_ADVICE;
+    const struct ailing_tenant *worst = tenants_health_worst(tenants);
+    if (worst && leaves_record(worst->status, worst->fault))
         problem->command =
             WORDS("%s --tenant %.*s", audit_command(problems, facts).data, SLICE_ARGS(worst->id));
-    }
 }
 
 enum severity problems_of_connection(struct problems *problems, const struct connection_facts *facts)
@@ -251,7 +272,7 @@ static const char *advice_for_wait(enum run_wait wait)
 {
     static const char *const advice[RUN_WAIT_COUNT] = {
         [WAIT_FOR_PAUSE] =
-            "They go on by themselves. To be throttled less, set pace, or ask for a higher quota.",
+            "They go on at the next try. If that is too late, ask for a higher quota, and set pace.",
         [WAIT_FOR_TOKEN] = "Check the issuer, and the credentials under auth.",
         [WAIT_FOR_ORDER] = "See what the first run of each order key waits for.",
         [WAIT_FOR_WINDOW] = "They go on with the next window. To drain sooner, raise window.limit.",
@@ -268,12 +289,18 @@ static const char *advice_for_wait(enum run_wait wait)
                         : "They go on by themselves once the API answers. Check it if it does not.";
 }
 
-/* A few runs that are stuck must not hide behind many that are only in line. */
+static int urgency_of_wait(const struct run_counts *runs, enum run_wait wait, mono_ms now)
+{
+    bool never_ends = runs->by_wait[wait].count && run_wait_needs_person(wait);
+    return (int)severity_of_wait(runs, wait, now) + never_ends;
+}
+
+/* A few runs that are stuck must not hide behind many that will go on by themselves. */
 static enum run_wait worst_wait(const struct run_counts *runs, mono_ms now)
 {
     enum run_wait worst = run_counts_main_wait(runs);
     for (enum run_wait wait = WAIT_NONE + 1; (int)wait < RUN_WAIT_COUNT; wait++)
-        if (severity_of_wait(runs, wait, now) > severity_of_wait(runs, worst, now))
+        if (urgency_of_wait(runs, wait, now) > urgency_of_wait(runs, worst, now))
             worst = wait;
     return worst;
 }
@@ -306,7 +333,9 @@ struct slice failed_runs_command(struct slice connection, struct arena *arena)
     return ARENA_JOIN(arena, SLICE("postern runs list --state failed --connection "), connection);
 }
 
-#define REPLAY_ADVICE "They stay until someone decides. Mend the cause, then replay or delete them."
+#define REPLAY_ADVICE                                                                                   \
+    "Mend the cause, then replay or delete them. After a 5xx or a lost answer the API may have acted, " \
+    "so look there first: replay --all skips such runs unless they are safe to repeat."
 
 static void add_failed_runs(struct problems *problems, struct slice name, const struct run_counts *runs)
 {
@@ -372,7 +401,22 @@ static void add_store(struct problems *problems, const struct process_facts *fac
     problem->advice = troubles[facts->store].advice;
 }
 
-static void add_uncounted(struct problems *problems, const struct process_facts *facts)
+#define NOT_YET_COUNTED "They have not yet been counted by connection and cause."
+
+/* In a large store the first count takes a while, and until then nobody can say that all is well. */
+static void add_uncounted_backlog(struct problems *problems, const struct process_facts *facts)
+{
+    int64_t count = facts->uncounted_waiting_runs;
+    if (!count)
+        return;
+    struct problem *problem =
+        add(problems, PROBLEM_BACKLOG, SEVERITY_NOTICE, UNKNOWN_TIME,
+            WORDS("%" PRId64 " %s waiting", count, by_count(count, "run is", "runs are")));
+    problem->cause = SLICE(NOT_YET_COUNTED);
+    problem->advice = "Look again in a moment.";
+}
+
+static void add_uncounted_failures(struct problems *problems, const struct process_facts *facts)
 {
     int64_t count = facts->uncounted_failed_runs;
     if (!count)
@@ -380,7 +424,7 @@ static void add_uncounted(struct problems *problems, const struct process_facts 
     struct problem *problem =
         add(problems, PROBLEM_FAILED_RUNS, SEVERITY_WARNING, UNKNOWN_TIME,
             WORDS("%" PRId64 " %s failed", count, by_count(count, "run has", "runs have")));
-    problem->cause = SLICE("They have not yet been counted by connection and cause.");
+    problem->cause = SLICE(NOT_YET_COUNTED);
     problem->advice = REPLAY_ADVICE;
     problem->command = SLICE("postern runs list --state failed");
 }
@@ -439,7 +483,8 @@ static void add_losses(struct problems *problems, const struct process_facts *fa
 void problems_of_process(struct problems *problems, const struct process_facts *facts)
 {
     add_store(problems, facts);
-    add_uncounted(problems, facts);
+    add_uncounted_backlog(problems, facts);
+    add_uncounted_failures(problems, facts);
     add_replica(problems, facts);
     add_configuration(problems, facts);
     add_losses(problems, facts);

@@ -106,7 +106,8 @@ struct process_facts {
     struct slice store_cause;
     int64_t store_bytes;
     int64_t store_max_bytes;
-    int64_t uncounted_failed_runs; /* that the store has, if they have yet to be counted by connection */
+    int64_t uncounted_failed_runs;  /* that the store has, if they have yet to be counted by connection */
+    int64_t uncounted_waiting_runs; /* likewise */
     mono_ms lease_lost_since;
     struct slice lease_cause;
     mono_ms unshared_since;

@@ -59,7 +59,7 @@ static void add_tenant(void *patterns, const struct tenant_view *tenant)
     } else if (tenant->state && !tenant->is_suspended) {
         struct symptoms symptoms = symptoms_of(tenant->state);
         struct condition condition = health_judge(&symptoms, loop_now());
-        tenants_health_count(tenants, condition);
+        tenants_health_count(tenants, condition, symptoms.vitals, loop_now());
         tenants_health_rank(tenants,
                             &(struct ailing_tenant){tenant->id, condition, .status = symptoms.vitals->status,
                                                     .fault = symptoms.vitals->fault});
@@ -152,6 +152,8 @@ static void find_store(const struct findings *findings, struct process_facts *fa
     facts->store_bytes = runs->bytes;
     facts->store_max_bytes = findings->settings->runs.max_bytes;
     facts->uncounted_failed_runs = findings->census->failed ? 0 : runs->by_state[RUN_FAILED];
+    if (!findings->census->taken_at)
+        facts->uncounted_waiting_runs = runs->by_state[RUN_QUEUED] + runs->by_state[RUN_PARKED];
     facts->lease_lost_since = heartbeat_lost_since();
     facts->lease_cause = slice_of(facts->lease_lost_since ? lease_error() : NULL);
     facts->unshared_since = allowances_alone_since();

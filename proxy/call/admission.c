@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "policy/value/span.h"
+
 static span_ms ask_window(struct admission *admission, const struct connection *connection, bool run,
                           struct slice *refusal, struct arena *arena)
 {
@@ -10,8 +12,9 @@ static span_ms ask_window(struct admission *admission, const struct connection *
     if (wait == WINDOW_UNDECIDED)
         shared_window_await(connection->environment->shared, &admission->waiter, run);
     else if (wait)
-        *refusal = arena_format(arena, "The environment \"%s\" allows %" PRId64 " calls in %" PRId64 " ms.",
-                                environment->name.data, environment->window.limit, environment->window.ms);
+        *refusal = arena_format(arena, "The environment \"%s\" allows %" PRId64 " calls in %s.",
+                                environment->name.data, environment->window.limit,
+                                spell_span(arena, environment->window.ms));
     return wait;
 }
 
@@ -24,9 +27,9 @@ static span_ms ask_quarter(struct admission *admission, const struct connection 
         quarters_await(quarters, connection_limits_name(connection->settings), &admission->waiter);
     else if (wait)
         *refusal = arena_format(arena,
-                                "One tenant may make %" PRId64 " calls in %" PRId64
-                                " ms, a quarter of what the environment \"%s\" allows.",
-                                window_tenant_share(&quarters->rate), quarters->rate.ms,
+                                "One tenant may make %" PRId64
+                                " calls in %s, a quarter of what the environment \"%s\" allows.",
+                                window_tenant_share(&quarters->rate), spell_span(arena, quarters->rate.ms),
                                 connection->settings->environment->name.data);
     return wait;
 }

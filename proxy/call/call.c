@@ -1602,6 +1602,8 @@ struct call *call_start(const struct call_request *request, const struct call_ev
 static void report_giving_up(struct call *call)
 {
     const struct attempts *attempts = &call->attempts;
+    if (call->step == STEP_ASK || call->step == STEP_AUTHORIZE)
+        observe_waited_in_vain(&call->observed, call->step == STEP_ASK);
     bool is_unanswered = call->step == STEP_ASK && call->ask->outcome.sent;
     if (!is_unanswered && (!attempts->outcome_unknown || call->step == STEP_STREAM))
         return;

@@ -4,6 +4,7 @@
 
 #include "policy/value/arena.h"
 #include "policy/value/json.h"
+#include "policy/value/span.h"
 
 /* A line on standard error, after "postern: ". */
 PRINTF_LIKE(1, 2) void complain(const char *format, ...);
@@ -23,8 +24,6 @@ int64_t number_at(const cJSON *object, const char *name);
 const char *spell_member(struct arena *arena, const cJSON *object, const char *name);
 /* "2031-05-04 12:30:01Z" for a time in RFC 3339. */
 const char *spell_time(struct arena *arena, const cJSON *object, const char *name);
-/* "250 ms", "3.5 s", "2 h". */
-const char *spell_span(struct arena *arena, span_ms span);
 
 /* Reads a flag's "90s", "15m", "2h" or "7d". A bare number is seconds. */
 MUST_USE bool read_span(const char *text, span_ms *span);

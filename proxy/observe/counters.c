@@ -165,8 +165,13 @@ void count_abandoned(struct connection_counters *counters, bool while_asking)
         vitals_ask_left(&counters->vitals);
 }
 
-void count_given_up(struct connection_counters *counters)
+void count_given_up(struct connection_counters *counters, bool while_asking)
 {
+    /* Or the silence would date from the last answer, however long ago that was. */
+    if (!while_asking) {
+        vitals_ask_began(&counters->vitals, loop_now());
+        vitals_ask_left(&counters->vitals);
+    }
     vitals_given_up(&counters->vitals, loop_now());
 }
 

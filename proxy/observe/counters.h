@@ -18,8 +18,8 @@ void count_call(struct connection_counters *counters, int status, enum fault_cod
 void count_page_fault(struct connection_counters *counters, enum fault_code fault);
 /* A direct caller hung up, or a run was cancelled, before the end. */
 void count_abandoned(struct connection_counters *counters, bool while_asking);
-/* It was a direct caller, who had waited in vain for an answer to an ask. */
-void count_given_up(struct connection_counters *counters);
+/* It was a direct caller, who had waited in vain for an answer to an ask, or else for a token. */
+void count_given_up(struct connection_counters *counters, bool while_asking);
 /* An ask goes out. count_ask() or count_abandoned() follows. */
 void count_asking(struct connection_counters *counters);
 /* An ask's answer began, or it failed before one did. */

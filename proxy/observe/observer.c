@@ -93,11 +93,15 @@ void observe_abandoned(const struct observed *call, bool while_asking)
     count_abandoned(call->counters, while_asking);
 }
 
+void observe_waited_in_vain(const struct observed *call, bool while_asking)
+{
+    count_given_up(call->counters, while_asking);
+}
+
 void observe_given_up(const struct observed *call, bool safe, const struct report *report)
 {
     struct report abandoned = *report;
     abandoned.detail = SLICE("The caller hung up while an ask was unanswered, so the API may have acted.");
-    count_given_up(call->counters);
     if (call->logged)
         record(call, &abandoned, audit_log_call);
     record(call, &abandoned, safe ? audit_write_shared : audit_write);

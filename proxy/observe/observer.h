@@ -56,6 +56,8 @@ void observe_repeat(const struct observed *call, enum repeat_reason reason);
 void observe_end(const struct observed *call, const struct report *report);
 /* A direct caller hung up, or a run was cancelled, before the end. */
 void observe_abandoned(const struct observed *call, bool while_asking);
+/* Besides: it was a direct caller, who was waiting for an ask, sent or not, or else for a token. */
+void observe_waited_in_vain(const struct observed *call, bool while_asking);
 /* Besides: it was a direct caller, and an ask had been sent and not answered. */
 void observe_given_up(const struct observed *call, bool safe, const struct report *report);
 /* A page could not be asked for, or could not be read though its call was answered. */

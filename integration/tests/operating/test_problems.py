@@ -3,6 +3,7 @@
 import base64
 import re
 import shlex
+import socket
 
 import pytest
 
@@ -150,6 +151,23 @@ def test_an_api_that_hangs_is_silent_while_callers_still_wait(api, postern, cloc
     assert problems(postern) == {}
 
 
+def test_callers_who_give_up_on_an_issuer_that_hangs(api, issuer, postern):
+    issuer.always(stall())
+    call = postern.start(api={"auth": issuer.auth()}).begin("GET", "/api/x")
+    issuer.wait_for(1)
+    call.close()
+    assert "issuer" in problem(postern, "silent:api")["advice"]
+
+
+def test_callers_who_give_up_on_a_handshake_that_hangs(postern):
+    with socket.create_server(("127.0.0.1", 0)) as mute:
+        url = f"https://127.0.0.1:{mute.getsockname()[1]}"
+        call = postern.start(connections={"api": {"baseUrl": url}}).begin("GET", "/api/x")
+        with mute.accept()[0]:
+            call.close()
+            assert "1 given up" in problem(postern, "silent:api")["cause"]
+
+
 def test_failed_runs_by_connection_and_cause_outlast_a_restart(api, postern, store):
     api.handle(lambda request: answer(int(request.target[1:])))
     postern.start(store=store, connections=dict.fromkeys(["billing", "mail"], api.connection()))
@@ -166,13 +184,35 @@ def test_failed_runs_by_connection_and_cause_outlast_a_restart(api, postern, sto
     eventually(lambda: problems(postern) == {})
 
 
+def copy_run(store_sql, times):
+    copied = ("connection, function_name, state, created_at, lane, safe, bytes, method, idempotency_key, target,"
+              " status, due_at, began_at, attempts, noted_wait")
+    store_sql(f"WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {times})"
+              f" INSERT INTO runs (id, {copied}) SELECT 'copy-' || i, {copied} FROM runs, n")
+
+
+def test_it_is_not_green_while_a_large_backlog_is_still_being_counted(api, postern, store, store_sql):
+    api.always(THROTTLE)
+    submit(postern.start(store=store, api={"pauseOn": [429]})).wait_for("parked")
+    postern.stop()
+    copy_run(store_sql, 10_000)
+    postern.restart()
+    severities = set()
+
+    def is_counted():
+        shown = status(postern)
+        severities.add(shown["headline"]["severity"])
+        return shown["runs"]["backlogs"]
+
+    eventually(is_counted)
+    assert "ok" not in severities and "backlog:" not in problems(postern)
+
+
 def test_more_runs_than_one_step_counts(api, postern, store, store_sql):
     api.script(answer(400))
     submit(postern.start(store=store)).wait_for("failed")
     postern.stop()
-    copied = "connection, function_name, state, created_at, lane, safe, bytes, method, idempotency_key, target, status"
-    store_sql(f"WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 4500)"
-              f" INSERT INTO runs (id, {copied}) SELECT 'copy-' || i, {copied} FROM runs, n")
+    copy_run(store_sql, 4500)
     problem(postern.restart(), "failed_runs:api", "4501 runs")
 
 
@@ -212,6 +252,7 @@ def test_an_outage_has_a_start_and_a_recovery(api, postern, clock):
 
     api.always(answer())
     clock.advance(31)
+    assert problems(postern)["down:api"]["nextTryInMs"] is None
     for _ in range(95):
         assert postern.get("/api/x").status == 200
     assert [(each["key"], each["severity"]) for each in problems(postern).values()] == [("recovering:api", "notice")]
@@ -219,6 +260,14 @@ def test_an_outage_has_a_start_and_a_recovery(api, postern, clock):
     clock.advance(135)
     postern.get("/api/x")
     assert connection(postern)["health"] == "healthy"
+
+
+@pytest.mark.parametrize("code", [401, 429, 501])
+def test_the_audit_command_is_offered_only_where_it_lists_something(api, postern, folder, code):
+    api.always(answer(code))
+    postern.start(store=folder, api=ONCE).get("/api/x")
+    command = problems(postern)["failing:api"]["command"]
+    assert command is None if code == 401 else eventually(lambda: follow(postern, command))
 
 
 def test_a_full_window_is_not_the_apis_failure(api, postern):
@@ -231,7 +280,7 @@ def test_a_full_window_is_not_the_apis_failure(api, postern):
     assert (good["health"], good["lastFailure"], good["lastRefusal"]["outcome"]) == ("healthy", None, "window_full")
     assert (bad["lastFailure"]["outcome"], bad["recent"]["failures"], bad["recent"]["refused"]) == (501, 1, 3)
     assert "warning: Postern has been refusing calls to good" in (text := printed(postern))
-    assert "\ngood healthy - 4 0 3 " in text
+    assert "\ngood healthy - 4 0 3 " in text and "allows 2 calls in 10 min." in text
     metrics = Metrics(postern)
     assert metrics.by("calls_failed_total", "connection") == {"bad": 1}
     assert metrics.by("calls_refused_total", "connection") == {"good": 3, "bad": 3}
@@ -333,6 +382,52 @@ def test_a_bad_tenant_is_shown_and_leaves_its_connection_healthy(api, postern, s
     assert re.search(r"\nshop@bad down .* The API answered 500\.\n", printed(postern))
     assert Metrics(postern).value("tenants_suspended") == 1 and "gone" not in Metrics(postern).text
     problem(postern.restart(), "tenants:shop", "1 tenant ")
+
+
+def test_trouble_with_tenants_dates_from_the_first(api, postern, folder, clock):
+    add_tenants(api, postern.start(**shop(folder), env=clock.environment), early=410, late=410)
+    postern.post("/shop@early/", "event")
+    problem(postern, "tenants:shop", "1 tenant ")
+    clock.advance(3600)
+    postern.post("/shop@late/", "event")
+    assert problem(postern, "tenants:shop", "2 tenants")["forMs"] >= 3_600_000
+
+
+def test_tenants_that_are_down_and_no_longer_called_do_not_fail_their_connection(api, postern, folder, clock):
+    add_tenants(api, postern.start(**shop(folder), env=clock.environment), a=500, b=500, c=500, good=200)
+    for name in "abc" * 5:
+        postern.post(f"/shop@{name}/", "event")
+    assert problems(postern)["failing:shop"]["severity"] == "critical"
+    clock.advance(300)
+    assert postern.post("/shop@good/", "event").status == 200
+    assert (connection(postern, "shop")["health"], list(problems(postern))) == ("healthy", ["tenants:shop"])
+
+
+def test_one_failure_for_each_of_many_tenants_is_an_outage(api, postern, folder):
+    add_tenants(api, postern.start(**shop(folder)), a=500, b=500, c=500, good=200)
+    for name in "good", "a":
+        postern.post(f"/shop@{name}/", "event")
+    assert problems(postern) == {}
+    for name in "bc":
+        postern.post(f"/shop@{name}/", "event")
+    assert status(postern)["headline"] == {"severity": "critical", "text": "shop is failing"}
+
+
+def test_runs_that_only_a_person_can_free_do_not_hide_behind_others(api, postern, folder):
+    add_tenants(api, postern.start(**shop(folder, pauseOn=[429])), gone=410, busy=429)
+    submit(postern, target="/shop@gone/").end()
+    api.always(THROTTLE)
+    for name in "gone", "busy", "busy":
+        submit(postern, target=f"/shop@{name}/")
+    backlog(postern, reasons={"tenant": 1, "pause": 2})
+    assert problems(postern)["backlog:shop"]["advice"].startswith("PUT or PATCH the tenant")
+
+
+def test_runs_of_a_suspended_tenant_say_so_after_a_restart(api, postern, store):
+    add_tenants(api, postern.start(**shop(store)), gone=410)
+    submit(postern, target="/shop@gone/").end()
+    submit(postern, target="/shop@gone/")
+    backlog(postern.restart(), reasons={"tenant": 1})
 
 
 def test_a_tenant_that_refuses_every_event_is_not_hidden(api, postern, folder):

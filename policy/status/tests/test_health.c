@@ -150,11 +150,12 @@ static void a_connection_is_as_well_as_most_of_its_tenants(void **state)
 {
     (void)state;
     struct tenants_health tenants = {0};
-    tenants_health_count(&tenants, (struct condition){HEALTH_DOWN, 7});
-    tenants_health_count(&tenants, (struct condition){HEALTH_HEALTHY});
+    const struct vitals vitals = {.streak_at = 9};
+    tenants_health_count(&tenants, (struct condition){HEALTH_DOWN, 7}, &vitals, 10);
+    tenants_health_count(&tenants, (struct condition){HEALTH_HEALTHY}, &vitals, 10);
     assert_int_equal(tenants_health_judge(&tenants).health, HEALTH_HEALTHY);
-    tenants_health_count(&tenants, (struct condition){HEALTH_IDLE});
-    tenants_health_count(&tenants, (struct condition){HEALTH_SILENT, 5});
+    tenants_health_count(&tenants, (struct condition){HEALTH_IDLE}, &vitals, 10);
+    tenants_health_count(&tenants, (struct condition){HEALTH_SILENT, 5}, &vitals, 10);
     assert_int_equal(tenants_health_judge(&tenants).health, HEALTH_FAILING);
     assert_int_equal(tenants_health_judge(&tenants).since, 5);
 }

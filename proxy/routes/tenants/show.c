@@ -6,8 +6,7 @@
 
 enum {
     USUAL_LIMIT = 100,
-    MOST_LIMIT = 1000,
-    SIFTED_AT_ONCE = 200
+    MOST_LIMIT = 1000
 };
 
 struct showing {
@@ -74,7 +73,8 @@ static void list_more(struct listing *listing)
 {
     tenant_list_release(&listing->store.found);
     listing->store.after = listing->after.length ? buffer_slice(&listing->after) : SLICE("");
-    listing->store.limit = listing->state.length ? SIFTED_AT_ONCE : listing->room + 1;
+    /* Where few match, longer steps save round trips to the store. */
+    listing->store.limit = GREATER(listing->room + 1, LESSER(2 * listing->store.limit, MOST_LIMIT));
     store_list_tenants(&listing->store);
 }
 
