@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "policy/status/command.h"
 #include "policy/status/failure.h"
 #include "policy/value/memory.h"
 
@@ -15,6 +16,8 @@
 enum {
     NEARLY_FULL_PERCENT = 90,
     MANY_ASKS = 3,
+    HANGING_PARTS = 20, /* one call in so many */
+    MANY_STRAYS = 10,   /* fewer may be a browser, or someone trying things out */
 };
 
 const char *severity_name(enum severity severity)
@@ -120,6 +123,10 @@ static void add_down(struct problems *problems, const struct connection_facts *f
                     : WORDS("%s The first probe that is answered closes the circuit.", problem->advice).data;
 }
 
+#define HANG_ADVICE                                                                               \
+    "Check the API, its issuer if it has one, and the network. A totalMs below the callers' own " \
+    "patience lets the circuit open."
+
 static void add_silent(struct problems *problems, const struct connection_facts *facts)
 {
     const struct vitals *vitals = facts->vitals;
@@ -128,9 +135,7 @@ static void add_silent(struct problems *problems, const struct connection_facts 
         add_ill_health(problems, facts, PROBLEM_SILENT, are_many ? SEVERITY_CRITICAL : SEVERITY_WARNING);
     problem->cause = WORDS("Asks go out and none comes back: %" PRId32 " still out, %" PRId32 " given up.",
                            vitals->asking, vitals->unanswered);
-    problem->advice =
-        "Check the API, its issuer if it has one, and the network. A totalMs below the callers' own "
-        "patience lets the circuit open.";
+    problem->advice = HANG_ADVICE;
 }
 
 static void add_failing(struct problems *problems, const struct connection_facts *facts)
@@ -186,9 +191,28 @@ static void add_health(struct problems *problems, const struct connection_facts 
         add_throttled(problems, facts);
 }
 
+/* An API that answers some calls is not silent, and calls whose callers left never fail. */
+static void add_hanging(struct problems *problems, const struct connection_facts *facts)
+{
+    struct happenings recent = facts->recent;
+    if (facts->condition.health <= HEALTH_SILENT || recent.hangs < MANY_ASKS ||
+        (int64_t)recent.hangs * HANGING_PARTS < recent.calls - recent.refused)
+        return;
+    struct problem *problem = add(problems, PROBLEM_HANGING, SEVERITY_WARNING, facts->hanging_since,
+                                  WORDS("Callers of %.*s give up", SLICE_ARGS(facts->name)));
+    problem->cause =
+        WORDS("At least %" PRIu32 " waited in vain for an answer in the last two minutes.", recent.hangs);
+    problem->advice = HANG_ADVICE;
+    problem->command = audit_command(problems, facts);
+}
+
 static void add_refusing(struct problems *problems, const struct connection_facts *facts)
 {
     if (!facts->shortage.at || problems->now - facts->shortage.at >= RECENT_MS)
+        return;
+    /* Their causes are problems of their own, which have the right advice. */
+    if ((facts->shortage.fault == FAULT_STORE_UNAVAILABLE && facts->store_is_refusing) ||
+        (facts->shortage.fault == FAULT_WAIT_TOO_LONG && facts->paused_ms))
         return;
     struct problem *problem = add(problems, PROBLEM_REFUSING, SEVERITY_WARNING, facts->shortage_since,
                                   WORDS("Postern has been refusing calls to %.*s", SLICE_ARGS(facts->name)));
@@ -228,7 +252,10 @@ static void add_tenants(struct problems *problems, const struct connection_facts
     }
     problem->advice = TROUBLED_ADVICE;
     const struct ailing_tenant *worst = tenants_health_worst(tenants);
-    if (worst && leaves_record(worst->status, worst->fault))
+    if (worst && facts->has_waiting_runs) /* a run has no audit record until it has failed */
+        problem->command = WORDS("postern runs list --connection %.*s --tenant %.*s", SLICE_ARGS(facts->name),
+                                 SLICE_ARGS(worst->id));
+    else if (worst && leaves_record(worst->status, worst->fault))
         problem->command =
             WORDS("%s --tenant %.*s", audit_command(problems, facts).data, SLICE_ARGS(worst->id));
 }
@@ -237,6 +264,7 @@ enum severity problems_of_connection(struct problems *problems, const struct con
 {
     size_t first = problems->count;
     add_health(problems, facts);
+    add_hanging(problems, facts);
     add_refusing(problems, facts);
     add_tenants(problems, facts);
     return ascribe(problems, first, facts->name);
@@ -268,8 +296,13 @@ static enum severity severity_of_wait(const struct run_counts *runs, enum run_wa
     return is_a_line(wait) && delay < SHORT_LINE_MS ? SEVERITY_OK : SEVERITY_NOTICE;
 }
 
-static const char *advice_for_wait(enum run_wait wait)
+static const char *advice_for_wait(struct problems *problems, struct slice name, enum run_wait wait)
 {
+    if (wait == WAIT_FOR_CONNECTION)
+        return WORDS(
+                   "Put the connection back, or cancel its runs: postern runs cancel --all --connection %.*s",
+                   SLICE_ARGS(name))
+            .data;
     static const char *const advice[RUN_WAIT_COUNT] = {
         [WAIT_FOR_PAUSE] =
             "They go on at the next try. If that is too late, ask for a higher quota, and set pace.",
@@ -279,9 +312,8 @@ static const char *advice_for_wait(enum run_wait wait)
         [WAIT_FOR_PACE] = "To drain sooner, raise pace, if the API allows that.",
         [WAIT_FOR_MAX_CONNECTIONS] = "To drain sooner, raise maxConnections.",
         [WAIT_FOR_SLOT] = "To drain sooner, raise runs.slots.",
-        [WAIT_FOR_CONNECTION] = "Put the connection back, or cancel its runs with postern runs cancel --all.",
         [WAIT_FOR_FUNCTION] = "Put the function back, or cancel its runs.",
-        [WAIT_FOR_TENANT] = "PUT or PATCH the tenant, or delete it.",
+        [WAIT_FOR_TENANT] = "PUT or PATCH the tenant, or delete it. The list of runs names it.",
         [WAIT_FOR_STORE] = "They go on when the store is back.",
         [WAIT_FOR_RESTART] = "They go on after the next start.",
     };
@@ -323,7 +355,7 @@ static void add_backlog(struct problems *problems, struct slice name, const stru
     problem->cause = waiting->count == count ? slice_of(sentence)
                                              : WORDS("For %" PRId64 " of them: %s", waiting->count, sentence);
     problem->next_try_at = waiting->next_try_at;
-    problem->advice = advice_for_wait(wait);
+    problem->advice = advice_for_wait(problems, name, wait);
     problem->command = WORDS("postern runs list --state %s --connection %.*s",
                              waiting->parked * 2 > waiting->count ? "parked" : "queued", SLICE_ARGS(name));
 }
@@ -453,7 +485,7 @@ static void add_configuration(struct problems *problems, const struct process_fa
         problem->cause = SLICE("An older configuration is in force, and the next start would fail.");
         problem->details = facts->reload_errors;
         problem->advice = "Mend these errors. Postern reloads when a file changes.";
-        problem->command = SLICE("postern check");
+        problem->command = command_with_config(SLICE("postern check"), facts->config_file, &problems->arena);
     }
     if (facts->restart_needed_since) {
         struct problem *problem = add(problems, PROBLEM_RESTART, SEVERITY_WARNING,
@@ -480,6 +512,18 @@ static void add_losses(struct problems *problems, const struct process_facts *fa
     }
 }
 
+/* The name is a part of the request's path, and so is not shown. */
+static void add_unknown_connections(struct problems *problems, const struct spell *strays)
+{
+    if (!spell_lasts(strays, problems->now) || strays->count < MANY_STRAYS)
+        return;
+    struct problem *problem = add(problems, PROBLEM_UNKNOWN_CONNECTION, SEVERITY_WARNING, strays->since,
+                                  SLICE("Callers ask for a connection that is not configured"));
+    problem->cause = WORDS("%" PRId64 " requests got unknown_connection.", strays->count);
+    problem->advice =
+        "Put the connection back, or mend the caller. The fault that it gets says what it asked for.";
+}
+
 void problems_of_process(struct problems *problems, const struct process_facts *facts)
 {
     add_store(problems, facts);
@@ -488,6 +532,7 @@ void problems_of_process(struct problems *problems, const struct process_facts *
     add_replica(problems, facts);
     add_configuration(problems, facts);
     add_losses(problems, facts);
+    add_unknown_connections(problems, &facts->unknown_connections);
     if (!facts->is_ready)
         add(problems, PROBLEM_STOPPING, SEVERITY_NOTICE, UNKNOWN_TIME,
             SLICE("Postern is starting or stopping"))

@@ -17,24 +17,26 @@ enum severity {
 const char *severity_name(enum severity severity);
 
 /* Of two that are as severe, the one that is more likely to be the other's cause comes first. */
-#define PROBLEM_KINDS(ROW)          \
-    ROW(STORE, "store")             \
-    ROW(LEASE, "lease")             \
-    ROW(DOWN, "down")               \
-    ROW(SILENT, "silent")           \
-    ROW(FAILING, "failing")         \
-    ROW(RELOAD, "reload")           \
-    ROW(MEMORY, "memory")           \
-    ROW(PAUSED, "paused")           \
-    ROW(REFUSING, "refusing")       \
-    ROW(BACKLOG, "backlog")         \
-    ROW(FAILED_RUNS, "failed_runs") \
-    ROW(TENANTS, "tenants")         \
-    ROW(SHARING, "sharing")         \
-    ROW(RESTART, "restart")         \
-    ROW(AUDIT, "audit")             \
-    ROW(THROTTLED, "throttled")     \
-    ROW(RECOVERING, "recovering")   \
+#define PROBLEM_KINDS(ROW)                        \
+    ROW(STORE, "store")                           \
+    ROW(LEASE, "lease")                           \
+    ROW(DOWN, "down")                             \
+    ROW(SILENT, "silent")                         \
+    ROW(FAILING, "failing")                       \
+    ROW(HANGING, "hanging")                       \
+    ROW(RELOAD, "reload")                         \
+    ROW(MEMORY, "memory")                         \
+    ROW(PAUSED, "paused")                         \
+    ROW(REFUSING, "refusing")                     \
+    ROW(UNKNOWN_CONNECTION, "unknown_connection") \
+    ROW(BACKLOG, "backlog")                       \
+    ROW(FAILED_RUNS, "failed_runs")               \
+    ROW(TENANTS, "tenants")                       \
+    ROW(SHARING, "sharing")                       \
+    ROW(RESTART, "restart")                       \
+    ROW(AUDIT, "audit")                           \
+    ROW(THROTTLED, "throttled")                   \
+    ROW(RECOVERING, "recovering")                 \
     ROW(STOPPING, "stopping")
 
 enum problem_kind {
@@ -85,8 +87,11 @@ struct connection_facts {
     struct mishap failure;  /* the API's last */
     struct mishap shortage; /* the last refusal that was one */
     mono_ms shortage_since;
+    mono_ms hanging_since;
+    bool has_waiting_runs;
     const struct tenants_health *tenants; /* NULL unless it has tenants */
     bool has_store;
+    bool store_is_refusing;
 };
 
 enum store_condition {
@@ -113,10 +118,12 @@ struct process_facts {
     mono_ms unshared_since;
     mono_ms reload_failed_since;
     struct slice reload_errors;
+    const char *config_file; /* or NULL */
     mono_ms restart_needed_since;
     struct slice restart_keys;
     mono_ms audit_dropped_since;
     mono_ms audit_dropped_at;
+    struct spell unknown_connections;
     size_t memory_bytes;
     size_t memory_max_bytes;
 };

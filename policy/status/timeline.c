@@ -5,6 +5,19 @@
 
 #include "policy/value/memory.h"
 
+bool spell_lasts(const struct spell *spell, mono_ms now)
+{
+    return spell->count && now - spell->at < RECENT_MS;
+}
+
+void spell_add(struct spell *spell, mono_ms now)
+{
+    if (!spell_lasts(spell, now))
+        *spell = (struct spell){.since = now};
+    spell->at = now;
+    spell->count++;
+}
+
 static void add_counts(struct happenings *sum, struct happenings more)
 {
     sum->calls += more.calls;
@@ -12,6 +25,7 @@ static void add_counts(struct happenings *sum, struct happenings more)
     sum->refused += more.refused;
     sum->abandoned += more.abandoned;
     sum->throttled += more.throttled;
+    sum->hangs += more.hangs;
 }
 
 static int64_t newest_minute(const struct timeline *timeline)

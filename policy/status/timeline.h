@@ -19,6 +19,7 @@ struct happenings {
     uint32_t refused;   /* by Postern itself */
     uint32_t abandoned; /* by their callers */
     uint32_t throttled; /* asks */
+    uint32_t hangs;     /* callers who waited in vain; of those between two answers, only the first */
 };
 
 struct timeline_step {
@@ -41,6 +42,16 @@ struct timeline {
     struct timeline_minute *past;               /* oldest first */
     size_t past_count;
 };
+
+/* Something that keeps happening, with no gap of RECENT_MS. Zeroed, it never has. */
+struct spell {
+    mono_ms since;
+    mono_ms at;
+    int64_t count;
+};
+
+void spell_add(struct spell *spell, mono_ms now);
+bool spell_lasts(const struct spell *spell, mono_ms now);
 
 /* In place of a duration that says nothing of the API. */
 #define UNTIMED ((span_ms)-1)

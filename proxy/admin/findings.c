@@ -112,9 +112,12 @@ static void judge_connection(struct findings *findings, struct finding *finding)
         .recent = finding->recent.counts,
         .failure = mishap_of(&finding->tally->last_failure),
         .shortage = mishap_of(&finding->tally->last_shortage),
-        .shortage_since = finding->tally->shortage_since,
+        .shortage_since = finding->tally->shortages.since,
+        .hanging_since = finding->tally->hangs.since,
+        .has_waiting_runs = counted && counted->runs.waiting.count,
         .tenants = finding->tenants,
         .has_store = findings->runs.has_store,
+        .store_is_refusing = !findings->runs.accepting,
     };
     enum severity own = problems_of_connection(&findings->problems, &facts);
     enum severity of_runs =
@@ -168,8 +171,10 @@ static void judge_process(struct findings *findings, bool is_ready)
         .is_ready = is_ready,
         .reload_failed_since = reload->errors.since,
         .reload_errors = buffer_slice(&reload->errors.text),
+        .config_file = reload->file,
         .restart_needed_since = reload->restart_keys.since,
         .restart_keys = buffer_slice(&reload->restart_keys.text),
+        .unknown_connections = *unknown_connections_counted(),
         .memory_bytes = budget.used,
         .memory_max_bytes = budget.limit,
     };

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "policy/status/command.h"
 #include "proxy/cli/invocation.h"
 #include "proxy/cli/output.h"
 #include "proxy/cli/table.h"
@@ -49,7 +50,7 @@ static void say_part(const char *label, const char *text)
         say("  %-9s %s", label, text);
 }
 
-static void print_problem(struct arena *arena, const cJSON *problem)
+static void print_problem(struct arena *arena, const cJSON *problem, const char *config)
 {
     putchar('\n');
     say_with_severity(problem, text_at(problem, "title"));
@@ -63,17 +64,17 @@ static void print_problem(struct arena *arena, const cJSON *problem)
     if (member_at(problem, "nextTryInMs"))
         say_part("next try", spell_next_try(arena, problem));
     say_part("to do", text_at(problem, "advice"));
-    say_part("run", text_at(problem, "command"));
+    say_part("run", command_with_config(slice_of(text_at(problem, "command")), config, arena).data);
 }
 
-static void print_problems(struct arena *arena, const cJSON *status)
+static void print_problems(struct arena *arena, const cJSON *status, const char *config)
 {
     const cJSON *headline = member_at(status, "headline");
     say_with_severity(headline, text_at(headline, "text"));
     int64_t left = number_at(status, "problemCount");
     const cJSON *problem = NULL;
     cJSON_ArrayForEach (problem, member_at(status, "problems")) {
-        print_problem(arena, problem);
+        print_problem(arena, problem, config);
         left--;
     }
     if (left > 0)
@@ -199,12 +200,12 @@ static void print_runs(struct arena *arena, const cJSON *runs)
         say("The store cannot be read, so all figures of runs are stale.");
 }
 
-static void print_status(struct client *client, const cJSON *status)
+static void print_status(struct client *client, const cJSON *status, const char *config)
 {
     say("Postern %s at %s is %s, up %s", text_at(status, "version"), client->target.address.data,
         cJSON_IsTrue(member_at(status, "ready")) ? "ready" : "not ready",
         spell_span(&client->arena, number_at(status, "uptimeMs")));
-    print_problems(&client->arena, status);
+    print_problems(&client->arena, status, config);
     print_connections(member_at(status, "connections"));
     print_tenants(member_at(status, "connections"));
     print_backlogs(member_at(member_at(status, "runs"), "backlogs"));
@@ -253,6 +254,6 @@ int status_command(int argc, char **argv)
     if (command.json)
         print_json(status);
     else
-        print_status(&command.client, status);
+        print_status(&command.client, status, command.where.config);
     return EXIT_SUCCESS;
 }

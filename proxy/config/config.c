@@ -190,6 +190,7 @@ static void loaded(uv_work_t *work, int status)
         return;
     struct attempt *attempt = &config->attempt;
     struct reload reload = attempt->reload;
+    troubles.file = config->source->file;
     note_trouble(&troubles.errors, reload.settings ? SLICE("") : buffer_slice(&attempt->errors));
     if (reload.settings)
         note_trouble(&troubles.restart_keys, buffer_slice(&attempt->restart_keys));

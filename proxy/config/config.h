@@ -47,6 +47,7 @@ struct reload_trouble {
 
 /* Both last until a good reload is without them. They name settings and files, and show no value. */
 struct reload_troubles {
+    const char *file;                   /* the configuration's, or NULL */
     struct reload_trouble errors;       /* the first lines of those of the last reload */
     struct reload_trouble restart_keys; /* that were changed, and change only on restart */
 };

@@ -21,6 +21,7 @@ const span_ms latency_bounds_ms[LATENCY_BUCKETS] = {5,    10,   25,   50,    100
                                                     1000, 2500, 5000, 10000, 30000, 120000, INT64_MAX};
 
 static uint64_t refusals[FAULT_CODES];
+static struct spell unknown_connections;
 static struct timeline all_calls;
 
 struct connection_counters *counters_new(struct connection_counters *pattern)
@@ -116,8 +117,7 @@ static void note_refused_call(struct tally *tally, enum fault_code fault, struct
     keep(&tally->last_refusal, 0, fault, is_shortage ? detail : (struct slice){0});
     if (!is_shortage)
         return;
-    if (!tally->last_shortage.at || loop_now() - tally->last_shortage.at >= RECENT_MS)
-        tally->shortage_since = loop_now();
+    spell_add(&tally->shortages, loop_now());
     keep(&tally->last_shortage, 0, fault, detail);
 }
 
@@ -173,6 +173,11 @@ void count_given_up(struct connection_counters *counters, bool while_asking)
         vitals_ask_left(&counters->vitals);
     }
     vitals_given_up(&counters->vitals, loop_now());
+    if (counters->vitals.unanswered > 1)
+        return;
+    struct tally *tally = tally_of(counters);
+    spell_add(&tally->hangs, loop_now());
+    add_to_timelines(tally, (struct happenings){.hangs = 1}, UNTIMED);
 }
 
 /* ---- Asks ---- */
@@ -222,6 +227,8 @@ void count_failure(struct connection_counters *counters, const struct outcome *o
 void count_refusal(enum fault_code fault)
 {
     refusals[fault]++;
+    if (fault == FAULT_UNKNOWN_CONNECTION)
+        spell_add(&unknown_connections, loop_now());
 }
 
 /* ---- For readers ---- */
@@ -240,6 +247,11 @@ const struct vitals *counters_vitals(const struct connection_counters *counters)
 const struct timeline *all_calls_timeline(void)
 {
     return &all_calls;
+}
+
+const struct spell *unknown_connections_counted(void)
+{
+    return &unknown_connections;
 }
 
 const uint64_t *refusals_counted(void)

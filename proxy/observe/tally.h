@@ -58,7 +58,8 @@ struct tally {
     struct failure last_failure;
     struct failure last_refusal;
     struct failure last_shortage; /* of the refusals: see failure_is_shortage() */
-    mono_ms shortage_since;
+    struct spell shortages;
+    struct spell hangs;
     struct timeline timeline;
 };
 
@@ -68,3 +69,5 @@ const struct timeline *all_calls_timeline(void);
 
 /* What count_refusal() has counted, by fault code. */
 const uint64_t *refusals_counted(void);
+/* Those of them that were unknown_connection. */
+const struct spell *unknown_connections_counted(void);

@@ -117,8 +117,8 @@ def test_neither_callers_nor_apis_can_add_series(api, postern):
             postern.get(f"/nobody-{number}/x")
         return [(name, labels) for name, labels, _ in Metrics(postern).samples]
 
-    assert series_after([0]) == series_after(range(1, 20))
-    assert Metrics(postern).by("refusals_total", "code") == {"unknown_connection": 20}
+    assert series_after(range(10)) == series_after(range(10, 30))
+    assert Metrics(postern).by("refusals_total", "code") == {"unknown_connection": 30}
 
 
 @pytest.mark.transports("http1")

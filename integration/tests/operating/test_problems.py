@@ -1,6 +1,7 @@
 """/status and `postern status` say what is wrong, since when, why, what is waiting, and what to do."""
 
 import base64
+import json
 import re
 import shlex
 import socket
@@ -109,6 +110,8 @@ def test_runs_of_a_connection_that_was_removed(api, postern, store):
     waiting = backlog(postern, connection="api", waitingFor="connection")
     assert (waiting["removed"], waiting["nextTryInMs"]) == (True, None)
     assert "warning: 1 run of api is waiting" in (text := printed(postern)) and "missing from the configuration" in text
+    follow(postern, re.search("postern runs cancel.*", text)[0])
+    eventually(lambda: problems(postern) == {})
 
 
 def test_whether_a_backlog_is_draining(api, postern, folder, clock):
@@ -149,6 +152,38 @@ def test_an_api_that_hangs_is_silent_while_callers_still_wait(api, postern, cloc
     assert Metrics(postern).by("connection_health", "health") == {"silent": 1}
     postern.get("/api/x")
     assert problems(postern) == {}
+
+
+def test_an_api_that_hangs_on_every_second_call(api, postern, clock):
+    api.script(*[stall(), answer()] * 3)
+    postern.start(env=clock.environment)
+    for turn in range(1, 4):
+        call = postern.begin("GET", "/api/x")
+        api.wait_for(2 * turn - 1)
+        call.close()
+        eventually(lambda turn=turn: connection(postern)["recent"]["abandoned"] == turn)
+        assert postern.get("/api/x").status == 200
+    assert re.search(r"warning: Callers of api give up\n since .*\n why At least 3 ", printed(postern))
+    clock.advance(135)
+    assert problems(postern) == {}
+
+
+def test_callers_who_keep_naming_no_connection(api, postern, clock):
+    postern.start(env=clock.environment).get("/favicon.ico")
+    assert problems(postern) == {}
+    for _ in range(9):
+        assert postern.get("/private/x").fault == "unknown_connection"
+    assert problems(postern)["unknown_connection:"]["severity"] == "warning"
+    assert "private" not in postern.admin("/status").text
+    clock.advance(121)
+    assert problems(postern) == {}
+
+
+def test_calls_that_a_pause_turns_away_are_no_second_problem(api, postern):
+    api.always(THROTTLE)
+    postern.start(api={"pauseOn": [429], "pauseScope": "connection"}).get("/api/x")
+    assert postern.get("/api/x").fault == "wait_too_long"
+    assert list(problems(postern)) == ["paused:api"]
 
 
 def test_callers_who_give_up_on_an_issuer_that_hangs(api, issuer, postern):
@@ -224,8 +259,20 @@ def test_a_failed_reload_shows_its_errors_and_no_secret(api, postern):
     assert len(failed["details"]) == 4 and failed["since"] and "private" not in postern.admin("/status").text
     text = printed(postern)
     assert "connections.api.timeoutMs: " in text and text.replace("\n", "").isprintable()
+    assert "connections.api.timeoutMs: " in run_postern(*shlex.split(failed["command"])[1:]).stderr
     postern.reload(api={})
     assert problems(postern) == {}
+
+
+def test_a_printed_command_finds_the_same_postern(api, postern, folder, tmp_path):
+    api.script(answer(400))
+    run = submit(postern.start(store=folder))
+    run.wait_for("failed")
+    problem(postern, "failed_runs:api")
+    file = tmp_path / "it's a $file; too.json"
+    file.write_text(json.dumps({"listen": postern.address, "admin": postern.admin_address, "connections": {}}))
+    command, = re.findall(r"\n  run +postern (runs .*)", run_postern("status", "--config", file).stdout)
+    assert run.id in run_postern(*shlex.split(command)).stdout
 
 
 def test_a_change_that_needs_a_restart_shows_until_it_is_undone(api, postern, folder):
@@ -296,7 +343,7 @@ def test_a_full_store_is_not_the_apis_failure(api, postern, store):
     first = status(postern)["problems"][0]
     assert (first["title"], first["severity"]) == ("The store is full", "critical") and first["since"]
     assert (connection(postern)["health"], connection(postern)["lastFailure"]) == ("healthy", None)
-    assert "critical: The store is full" in printed(postern)
+    assert "critical: The store is full" in printed(postern) and "refusing:api" not in problems(postern)
     gate.open()
 
 
@@ -421,6 +468,14 @@ def test_runs_that_only_a_person_can_free_do_not_hide_behind_others(api, postern
         submit(postern, target=f"/shop@{name}/")
     backlog(postern, reasons={"tenant": 1, "pause": 2})
     assert problems(postern)["backlog:shop"]["advice"].startswith("PUT or PATCH the tenant")
+
+
+def test_a_tenant_whose_runs_are_only_parked_gets_a_command_that_lists_them(api, postern, folder):
+    add_tenants(api, postern.start(**shop(folder)), dead=500)
+    for _ in range(3):
+        submit(postern, target="/shop@dead/")
+    backlog(postern, reasons={"redelivery": 3})
+    assert len(follow(postern, problems(postern)["tenants:shop"]["command"])) == 3
 
 
 def test_runs_of_a_suspended_tenant_say_so_after_a_restart(api, postern, store):

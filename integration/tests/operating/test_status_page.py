@@ -175,10 +175,10 @@ def test_a_command_is_copied_where_the_browser_offers_no_clipboard(api, postern,
     """As over plain HTTP to anywhere but localhost."""
     page.visit(postern)
     postern.reload(api={"timeoutMs": "30s"})
-    page.shows({".command code": "postern check"})
+    page.shows({".command code": "postern check --config .+"})
     page.evaluate("{ window.kept = navigator.clipboard; delete Navigator.prototype.clipboard; }")
     page.click(".command button")
-    eventually(lambda: page.evaluate("kept.readText()") == "postern check")
+    eventually(lambda: page.evaluate("kept.readText()") == page.texts(".command code")[0])
 
 
 def test_a_failed_reload_shows_its_errors_as_text_and_another_asks_for_a_restart(postern, api, folder, page):
@@ -273,7 +273,7 @@ def test_nothing_looks_live_once_postern_has_stopped(api, postern, page):
     address = postern.admin_address
     postern.stop()
     page.shows({NEEDS_A_PERSON: f"Postern does not answer at {address}", "#updated": f"Last answer at {TIME} UTC",
-                ".problem .since": f"since {TIME}", ".problem .next": f"next try was due at {TIME}"})
+                ".problem .since": f"since {TIME}", ".problem .next": f"next try was set for {TIME}"})
     assert not live.search(page.texts("body")[0])
     page.picture("stopped")
 

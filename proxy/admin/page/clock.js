@@ -51,7 +51,7 @@ export class Clock {
 
   /** @param {number} ms */
   ahead(ms) {
-    if (!this.isLive) return ["was due at ", this.at(ms)];
+    if (!this.isLive) return ["was set for ", this.at(ms)];
     return time("left", this.now + ms, ms ? `in ${span(Math.ceil(ms / 1000) * 1000)}` : "due now");
   }
 
