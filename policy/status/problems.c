@@ -498,8 +498,9 @@ static void add_configuration(struct problems *problems, const struct process_fa
 static void add_losses(struct problems *problems, const struct process_facts *facts)
 {
     if (facts->audit_dropped_at && problems->now - facts->audit_dropped_at < AUDIT_DROP_SHOWN_MS) {
-        struct problem *problem = add(problems, PROBLEM_AUDIT, SEVERITY_WARNING, facts->audit_dropped_since,
-                                      SLICE("Audit records were dropped"));
+        bool goes_on = problems->now - facts->audit_dropped_at < RECENT_MS;
+        struct problem *problem = add(problems, PROBLEM_AUDIT, goes_on ? SEVERITY_WARNING : SEVERITY_NOTICE,
+                                      facts->audit_dropped_since, SLICE("Audit records were dropped"));
         problem->cause = SLICE("The store was too slow, too full or not there to take them.");
         problem->advice = "Look for them in the log.";
     }

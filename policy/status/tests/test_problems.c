@@ -122,6 +122,17 @@ static void each_trouble_of_the_process_is_a_problem(void **state)
     }
 }
 
+static void dropped_audit_records_need_nobody_once_that_has_ended(void **state)
+{
+    (void)state;
+    PROBLEMS(problems);
+    problems_of_process(&problems, &(struct process_facts){true, .audit_dropped_at = NOW - RECENT_MS + 1});
+    problems_of_process(&problems, &(struct process_facts){true, .audit_dropped_at = NOW - RECENT_MS});
+    assert_int_equal(problems.count, 2);
+    assert_int_equal(problems.items[0].severity, SEVERITY_WARNING);
+    assert_int_equal(problems.items[1].severity, SEVERITY_NOTICE);
+}
+
 static void the_headline_names_the_worst_and_counts_what_else_needs_a_person(void **state)
 {
     (void)state;
@@ -142,6 +153,7 @@ int main(void)
         cmocka_unit_test(runs_that_are_being_tried_have_not_left_the_backlog),
         cmocka_unit_test(a_circuit_that_nobody_calls_needs_nobody),
         cmocka_unit_test(each_trouble_of_the_process_is_a_problem),
+        cmocka_unit_test(dropped_audit_records_need_nobody_once_that_has_ended),
         cmocka_unit_test(the_headline_names_the_worst_and_counts_what_else_needs_a_person),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
