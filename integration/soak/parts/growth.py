@@ -140,18 +140,26 @@ SETTINGS = {
 }
 
 
+def least_cost(meter, scene, *arguments):
+    """The lesser of two tries, since the store's upkeep goes by the clock and may fall into one."""
+    costs = []
+    for _ in range(2):
+        scene(*arguments)
+        costs.append(meter.read())
+    return min(costs)
+
+
 def find_too_steep(trial, name, scenes, limits):
     with MockApi("http1", None, keep_bodies=False) as api, Postern(trial.folder / name, api, quiet=True) as postern:
         meter = Meter(postern)
         postern.binary = built("release")
         postern.start(wrapper=meter.wrapper, limits=limits, **SETTINGS)
         for scene, smallest in scenes.items():
-            costs = []
-            for times in [1, 1, 10] if trial.quick else [1, 1, 10, 100]:  # the first only warms up
-                scene(api, postern, smallest * times)
-                costs.append(meter.read())
-            growth = [larger / smaller for smaller, larger in zip(costs[1:], costs[2:])]
-            trial.say(f"{scene.__name__}: {costs[1]:,} instructions, then " + ", ".join(f"x{g:.1f}" for g in growth))
+            scene(api, postern, smallest)  # only warms up
+            costs = [least_cost(meter, scene, api, postern, smallest * times)
+                     for times in ([1, 10] if trial.quick else [1, 10, 100])]
+            growth = [larger / smaller for smaller, larger in zip(costs, costs[1:])]
+            trial.say(f"{scene.__name__}: {costs[0]:,} instructions, then " + ", ".join(f"x{g:.1f}" for g in growth))
             if max(growth) > MOST_GROWTH:
                 yield scene.__name__
 
