@@ -21,7 +21,7 @@ class Clock:
     def advance(self, seconds):
         self.set(self.ahead + seconds)
         for _ in range(2):  # the first wakes the loop, and by the second its timers have run
-            self._postern.get("/nowhere/")
+            self._postern.get("/_fn/nowhere")
 
     def set(self, ahead):
         """Puts it that many seconds ahead of the real time, whether or not Postern is running."""

@@ -16,6 +16,7 @@
 enum {
     NEARLY_FULL_PERCENT = 90,
     MANY_ASKS = 3,
+    MANY_DENIALS = 20,
     HANGING_PARTS = 20, /* one call in so many */
     MANY_STRAYS = 10,   /* fewer may be a browser, or someone trying things out */
 };
@@ -206,6 +207,19 @@ static void add_hanging(struct problems *problems, const struct connection_facts
     problem->command = audit_command(problems, facts);
 }
 
+/* One 403 is the answer to one call. With nothing else, it is a revoked scope or a blocked key. */
+static void add_forbidden(struct problems *problems, const struct connection_facts *facts)
+{
+    if (!spell_lasts(&facts->denials, problems->now) || facts->denials.count < MANY_DENIALS)
+        return;
+    struct problem *problem = add(problems, PROBLEM_FORBIDDEN, SEVERITY_WARNING, facts->denials.since,
+                                  WORDS("%.*s forbids every call", SLICE_ARGS(facts->name)));
+    problem->cause =
+        WORDS("%" PRId64 " calls got a 403, and none has succeeded since.", facts->denials.count);
+    problem->advice =
+        "Check what the credentials may do, and that the API has not blocked them or this address.";
+}
+
 static void add_refusing(struct problems *problems, const struct connection_facts *facts)
 {
     if (!facts->shortage.at || problems->now - facts->shortage.at >= RECENT_MS)
@@ -265,6 +279,7 @@ enum severity problems_of_connection(struct problems *problems, const struct con
     size_t first = problems->count;
     add_health(problems, facts);
     add_hanging(problems, facts);
+    add_forbidden(problems, facts);
     add_refusing(problems, facts);
     add_tenants(problems, facts);
     return ascribe(problems, first, facts->name);
@@ -412,8 +427,9 @@ static void add_store(struct problems *problems, const struct process_facts *fac
         const char *advice;
     } troubles[] = {
         [STORE_IS_OPENING] = {"The store is being opened or migrated", "Wait, and do not restart Postern."},
-        [STORE_IS_AWAY] = {"The store is away",
-                           "Mend the store or the way to it. Postern recovers by itself."},
+        [STORE_IS_AWAY] =
+            {"The store is away",
+             "Mend the store or the way to it. Direct calls go on, and Postern recovers by itself."},
         [STORE_IS_DAMAGED] = {"The store is damaged",
                               "Stop Postern, and run postern store repair on the folder."},
         [STORE_DISK_IS_FULL] = {"The store's disk is full", "Free the disk. Postern recovers by itself."},
@@ -461,6 +477,15 @@ static void add_uncounted_failures(struct problems *problems, const struct proce
     problem->command = SLICE("postern runs list --state failed");
 }
 
+/* While the store is away, that is the one thing to mend, and what follows from it is only told. */
+static void defer_to_store(struct problem *problem, const struct process_facts *facts)
+{
+    if (facts->store != STORE_IS_AWAY)
+        return;
+    problem->severity = SEVERITY_NOTICE;
+    problem->advice = "This ends when the store is back.";
+}
+
 static void add_replica(struct problems *problems, const struct process_facts *facts)
 {
     if (facts->lease_lost_since) {
@@ -468,12 +493,14 @@ static void add_replica(struct problems *problems, const struct process_facts *f
                                       SLICE("This replica has no lease, and starts no run"));
         problem->cause = facts->lease_cause;
         problem->advice = "Check the database, and that it has room for three connections from each replica.";
+        defer_to_store(problem, facts);
     }
     if (facts->unshared_since) {
         struct problem *problem = add(problems, PROBLEM_SHARING, SEVERITY_WARNING, facts->unshared_since,
                                       SLICE("This replica keeps to windows and paces on its own"));
         problem->cause = SLICE("The database is away or slow, so all replicas together may pass a limit.");
         problem->advice = "Check the database. Sharing resumes by itself.";
+        defer_to_store(problem, facts);
     }
 }
 
@@ -498,7 +525,7 @@ static void add_configuration(struct problems *problems, const struct process_fa
 static void add_losses(struct problems *problems, const struct process_facts *facts)
 {
     if (facts->audit_dropped_at && problems->now - facts->audit_dropped_at < AUDIT_DROP_SHOWN_MS) {
-        bool goes_on = problems->now - facts->audit_dropped_at < RECENT_MS;
+        bool goes_on = problems->now - facts->audit_dropped_at < RECENT_MS && facts->store != STORE_IS_AWAY;
         struct problem *problem = add(problems, PROBLEM_AUDIT, goes_on ? SEVERITY_WARNING : SEVERITY_NOTICE,
                                       facts->audit_dropped_since, SLICE("Audit records were dropped"));
         problem->cause = SLICE("The store was too slow, too full or not there to take them.");
@@ -511,6 +538,17 @@ static void add_losses(struct problems *problems, const struct process_facts *fa
             SLICE("Bodies go to files or are slowed, and new calls may be refused as overloaded.");
         problem->advice = "Look for slow callers or APIs, or raise limits.memoryBytes.";
     }
+}
+
+static void add_span_losses(struct problems *problems, const struct spell *losses)
+{
+    if (!spell_lasts(losses, problems->now))
+        return;
+    bool is_lasting = losses->at - losses->since >= BEARABLE_WAIT_MS;
+    struct problem *problem = add(problems, PROBLEM_SPANS, is_lasting ? SEVERITY_WARNING : SEVERITY_NOTICE,
+                                  losses->since, SLICE("Spans are being dropped"));
+    problem->cause = SLICE("The collector is slow, down or refusing them. Calls are not affected.");
+    problem->advice = "Check the collector. The log has the cause, as spans_dropped.";
 }
 
 /* The name is a part of the request's path, and so is not shown. */
@@ -533,6 +571,7 @@ void problems_of_process(struct problems *problems, const struct process_facts *
     add_replica(problems, facts);
     add_configuration(problems, facts);
     add_losses(problems, facts);
+    add_span_losses(problems, &facts->span_losses);
     add_unknown_connections(problems, &facts->unknown_connections);
     if (!facts->is_ready)
         add(problems, PROBLEM_STOPPING, SEVERITY_NOTICE, UNKNOWN_TIME,

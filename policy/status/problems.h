@@ -24,6 +24,7 @@ const char *severity_name(enum severity severity);
     ROW(SILENT, "silent")                         \
     ROW(FAILING, "failing")                       \
     ROW(HANGING, "hanging")                       \
+    ROW(FORBIDDEN, "forbidden")                   \
     ROW(RELOAD, "reload")                         \
     ROW(MEMORY, "memory")                         \
     ROW(PAUSED, "paused")                         \
@@ -35,6 +36,7 @@ const char *severity_name(enum severity severity);
     ROW(SHARING, "sharing")                       \
     ROW(RESTART, "restart")                       \
     ROW(AUDIT, "audit")                           \
+    ROW(SPANS, "spans")                           \
     ROW(THROTTLED, "throttled")                   \
     ROW(RECOVERING, "recovering")                 \
     ROW(STOPPING, "stopping")
@@ -88,6 +90,7 @@ struct connection_facts {
     struct mishap shortage; /* the last refusal that was one */
     mono_ms shortage_since;
     mono_ms hanging_since;
+    struct spell denials; /* calls that ended in a 403 since the last success */
     bool has_waiting_runs;
     const struct tenants_health *tenants; /* NULL unless it has tenants */
     bool has_store;
@@ -124,6 +127,7 @@ struct process_facts {
     mono_ms audit_dropped_since;
     mono_ms audit_dropped_at;
     struct spell unknown_connections;
+    struct spell span_losses;
     size_t memory_bytes;
     size_t memory_max_bytes;
 };

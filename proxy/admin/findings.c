@@ -1,5 +1,6 @@
 #include "proxy/admin/findings.h"
 
+#include "proxy/observe/exporter.h"
 #include "proxy/registry/tenants.h"
 #include "proxy/runs/heartbeat.h"
 #include "proxy/share/allowance.h"
@@ -114,6 +115,7 @@ static void judge_connection(struct findings *findings, struct finding *finding)
         .shortage = mishap_of(&finding->tally->last_shortage),
         .shortage_since = finding->tally->shortages.since,
         .hanging_since = finding->tally->hangs.since,
+        .denials = finding->tally->denials,
         .has_waiting_runs = counted && counted->runs.waiting.count,
         .tenants = finding->tenants,
         .has_store = findings->runs.has_store,
@@ -175,6 +177,7 @@ static void judge_process(struct findings *findings, bool is_ready)
         .restart_needed_since = reload->restart_keys.since,
         .restart_keys = buffer_slice(&reload->restart_keys.text),
         .unknown_connections = *unknown_connections_counted(),
+        .span_losses = exporter_statistics().losses,
         .memory_bytes = budget.used,
         .memory_max_bytes = budget.limit,
     };

@@ -13,6 +13,7 @@
 #include "proxy/io/terminal.h"
 
 enum {
+    PATIENCE_MS = 5000, /* the answer never waits for the store, so silence means a frozen Postern */
     MOST_LOOKS = 20,
     LOOK_GAP_MS = 50,
 };
@@ -227,8 +228,8 @@ static bool has_old_count(const cJSON *status, span_ms waited_ms)
 static cJSON *fetch_fresh(struct client *client)
 {
     for (int looks = 1;; looks++) {
-        cJSON *status =
-            client_fetch(client, &(struct client_request){.target = SLICE("/status")}, "connections");
+        struct client_request request = {.target = SLICE("/status"), .patience_ms = PATIENCE_MS};
+        cJSON *status = client_fetch(client, &request, "connections");
         if (!status || looks == MOST_LOOKS || !has_old_count(status, (span_ms)looks * LOOK_GAP_MS))
             return status;
         cJSON_Delete(status);

@@ -138,6 +138,10 @@ void count_call(struct connection_counters *counters, int status, enum fault_cod
         note_failed_call(counters, status, fault);
     else
         vitals_call_succeeded(&counters->vitals);
+    if (ending == ENDING_2XX)
+        tally->denials = (struct spell){0};
+    else if (ending == ENDING_4XX && status == 403)
+        spell_add(&tally->denials, loop_now());
     add_to_timelines(tally, (struct happenings){1, has_failed, is_refused},
                      is_refused ? UNTIMED : duration_ms);
 }

@@ -81,6 +81,7 @@ static void log_losses(struct timer *timer)
 static void lose(int64_t spans, struct slice cause)
 {
     exporter.statistics.dropped += (uint64_t)spans;
+    spell_add(&exporter.statistics.losses, loop_now());
     unlogged.spans += spans;
     buffer_truncate(&unlogged.cause, 0);
     buffer_append(&unlogged.cause, cause);

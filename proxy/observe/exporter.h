@@ -3,6 +3,7 @@
 #pragma once
 
 #include "policy/settings/settings.h"
+#include "policy/status/timeline.h"
 
 /* At the start, and before each reload takes effect. It keeps a reference while they have `traces`. */
 void exporter_configure(struct settings *settings);
@@ -19,6 +20,7 @@ struct buffer *exporter_take_span(void);
 struct exporter_statistics {
     uint64_t exported; /* spans that the collector accepted */
     uint64_t dropped;
+    struct spell losses;
 };
 
 struct exporter_statistics exporter_statistics(void);

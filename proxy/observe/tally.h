@@ -60,6 +60,7 @@ struct tally {
     struct failure last_shortage; /* of the refusals: see failure_is_shortage() */
     struct spell shortages;
     struct spell hangs;
+    struct spell denials; /* calls that ended in a 403 since the last success */
     struct timeline timeline;
 };
 

@@ -168,6 +168,30 @@ def test_an_api_that_hangs_on_every_second_call(api, postern, clock):
     assert problems(postern) == {}
 
 
+def test_an_api_that_forbids_every_call(api, postern):
+    api.script(*[answer(403)] * 19, answer(), *[answer(403)] * 20)
+    for _ in range(39):
+        postern.get("/api/x")
+    assert problems(postern) == {}
+    postern.get("/api/x")
+    assert re.search(r"warning: api forbids every call\n since .*\n why 20 calls got a 403", printed(postern))
+    assert postern.get("/api/x").status == 200
+    assert problems(postern) == {}
+
+
+def test_spans_that_keep_being_dropped(api, make_api, postern, clock):
+    collector = make_api()
+    collector.always(answer(401))
+    postern.start(traces={"url": collector.url}, env=clock.environment)
+    for turn, severity in enumerate(["notice", "notice", "notice", "warning"], 1):
+        assert postern.get("/api/x").status == 200
+        eventually(lambda turn=turn: Metrics(postern).value("spans_dropped_total") == 2 * turn)
+        assert problems(postern)["spans:"]["severity"] == severity
+        clock.advance(101)
+    clock.advance(20)
+    assert problems(postern) == {}
+
+
 def test_callers_who_keep_naming_no_connection(api, postern, clock):
     postern.start(env=clock.environment).get("/favicon.ico")
     assert problems(postern) == {}
@@ -526,5 +550,6 @@ def test_replicas_agree_and_a_store_that_is_away_makes_the_figures_stale(api, ma
         runs = status(there)["runs"]
         assert away["since"] and runs["stale"] and runs["failed"][0]["count"] == 1
         assert "figures of runs are stale" in printed(there)
-        problem(there, "lease:")
+        assert problem(there, "lease:")["severity"] == "notice"
+        assert status(there)["headline"]["text"] == "The store is away; 1 more problem needs a person"
     eventually(lambda: not {"store:", "lease:"} & set(problems(there)))

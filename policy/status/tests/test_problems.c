@@ -139,7 +139,8 @@ static void the_headline_names_the_worst_and_counts_what_else_needs_a_person(voi
     PROBLEMS(problems);
     assert_string_equal(problems_rank(&problems).data, "Nothing needs attention");
     problems_of_runs(&problems, SLICE("crm"), &(struct run_counts){.failed = 1});
-    problems_of_process(&problems, &(struct process_facts){false, STORE_IS_AWAY, .lease_lost_since = NOW});
+    problems_of_process(&problems, &(struct process_facts){false, STORE_IS_AWAY, .lease_lost_since = NOW,
+                                                           .restart_needed_since = NOW});
     assert_string_equal(problems_rank(&problems).data, "The store is away; 2 more problems need a person");
     assert_int_equal(problems.items[problems.count - 1].kind, PROBLEM_STOPPING);
 }
