@@ -16,7 +16,7 @@ enum {
     REST_PER_STEP = 30,
     LEAST_STEP_REST_MS = 30,
     MOST_STEP_REST_MS = 250,
-    UNWATCHED_RESTS = 10,
+    UNWATCHED_RESTS = 50, /* so that a million runs cost an idle Postern under a thousandth of a core */
     COUNTING_PARTS = 200, /* see clutter_gap() */
 };
 

@@ -135,6 +135,12 @@ def list_with(query: str, runner: Runner) -> int:
     return send(runner.stage, runner.port, Load(f"/_runs?limit=20&{query}", callers=4, answer=None), 400)
 
 
+def percent_of_a_core(runner: Runner) -> float:
+    before, seconds = runner.process.cpu_seconds(), runner.stage.options.seconds
+    time.sleep(seconds)
+    return 100 * (runner.process.cpu_seconds() - before) / seconds
+
+
 @case("parked", "what 1,000,000 parked runs cost, against 10,000")
 def parked(stage: Stage) -> None:
     api = Api(stage, THROTTLED)
@@ -143,9 +149,9 @@ def parked(stage: Stage) -> None:
     large = runners["1,000,000"]
     require(large.count("parked") == 1_000_000, "the runs are not all parked")
     large.process.wait_until(lambda: "store_checked" in large.process.log.read_text(), seconds=120, every=0.5)
-    idle = large.process.cpu_seconds()
-    time.sleep(stage.options.seconds)
-    idle = 100 * (large.process.cpu_seconds() - idle) / stage.options.seconds
+    counting = percent_of_a_core(large)
+    large.process.wait_until(lambda: b"countedAgoMs" in fetch(large.admin_port, "/status")[1], seconds=300, every=0.5)
+    idle = percent_of_a_core(large)
 
     works: dict[str, Callable[[Runner], int]] = {"accept": accept, "accept, claim and deliver": deliver}
     works |= {f"list ?{query}": partial(list_with, query) for query in FILTERS}
@@ -160,6 +166,7 @@ def parked(stage: Stage) -> None:
     report.at_most("Seconds until ready", large.seconds_to_ready, 1)
     report.at_most("Peak resident MB", large.process.megabytes("VmHWM"), 40)
     report.at_most("Idle CPU, %", idle, 0.1)
+    report.at_most("CPU while the runs are counted for the status, %", counting, 5)
 
 
 @case("with-store", "direct calls with a store, against the same without one")

@@ -10,20 +10,21 @@ enum {
 
 #define BIT(condition) "CASE WHEN " condition " THEN 1 ELSE 0 END"
 #define TRAITS "state, whose, noted_wait, fault, status, was_asked, is_blocked, is_delayed, is_early"
-#define SOME(following, state, after)                                                                                                                                        \
-    "SELECT * FROM (SELECT state, CASE WHEN state = " FAILED " THEN connection ELSE lane END AS whose,"                                                                      \
-    " noted_wait, fault, status, " BIT("attempts > 0") " AS was_asked, " BIT(                                                                                                \
-        "order_place > 0") " AS is_blocked, " BIT("not_before > $1") " AS is_delayed, " BIT("due_at > $1") " AS is_early, number, due_at, began_at, not_before, finished_at" \
-                                                                                                           " FROM runs WHERE " following(                                    \
-                                                                                                               state,                                                        \
-                                                                                                               after) " ORDER BY state, number LIMIT $2) AS some_runs"
-#define GROUPS(following)                                                                          \
-    "SELECT " TRAITS ", count(*), max(number), min(due_at), min(began_at), min(not_before),"       \
-    " min(finished_at), max(finished_at) FROM (" SOME(following, QUEUED, "$3") " UNION ALL " SOME( \
-        following, RUNNING,                                                                        \
-        "$4") " UNION ALL " SOME(following, PARKED,                                                \
-                                 "$5") " UNION ALL " SOME(following, FAILED,                       \
-                                                          "$6") ") AS counted GROUP BY " TRAITS
+// clang-format off
+#define SOME(following, state, after)                                                                  \
+    "SELECT * FROM (SELECT state, CASE WHEN state = " FAILED " THEN connection ELSE lane END AS whose," \
+    " noted_wait, fault, status, "                                                                     \
+    BIT("attempts > 0") " AS was_asked, " BIT("order_place > 0") " AS is_blocked, "                    \
+    BIT("not_before > $1") " AS is_delayed, " BIT("due_at > $1") " AS is_early,"                       \
+    " number, due_at, began_at, not_before, finished_at"                                               \
+    " FROM runs WHERE " following(state, after) " ORDER BY state, number LIMIT $2) AS some_runs"
+#define GROUPS(following)                                                                        \
+    "SELECT " TRAITS ", count(*), max(number), min(due_at), min(began_at), min(not_before),"     \
+    " min(finished_at), max(finished_at) FROM ("                                                 \
+    SOME(following, QUEUED, "$3") " UNION ALL " SOME(following, RUNNING, "$4") " UNION ALL "     \
+    SOME(following, PARKED, "$5") " UNION ALL " SOME(following, FAILED, "$6")                    \
+    ") AS counted GROUP BY " TRAITS
+// clang-format on
 
 /* Both mean the same. SQLite cannot seek to a row value that ends in the row's id. And given the first,
  * PostgreSQL may go through all runs by number, if its statistics say that most have that state. */
