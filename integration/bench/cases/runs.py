@@ -48,6 +48,9 @@ class Runner(Postern):
         require(counts["failed"] == 0, f"{counts['failed']} runs failed")
         return sum(counts[state] for state in states)
 
+    def has_counted(self) -> bool:
+        return json.loads(fetch(self.admin_port, "/status")[1])["runs"]["countedAgoMs"] is not None
+
     def wait_for(self, state: str, count: int) -> None:
         self.process.wait_until(lambda: self.count(state) >= count, seconds=300, every=0.05)
 
@@ -150,7 +153,7 @@ def parked(stage: Stage) -> None:
     require(large.count("parked") == 1_000_000, "the runs are not all parked")
     large.process.wait_until(lambda: "store_checked" in large.process.log.read_text(), seconds=120, every=0.5)
     counting = percent_of_a_core(large)
-    large.process.wait_until(lambda: b"countedAgoMs" in fetch(large.admin_port, "/status")[1], seconds=300, every=0.5)
+    large.process.wait_until(large.has_counted, seconds=300, every=0.5)
     idle = percent_of_a_core(large)
 
     works: dict[str, Callable[[Runner], int]] = {"accept": accept, "accept, claim and deliver": deliver}

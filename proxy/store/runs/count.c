@@ -10,7 +10,7 @@ enum {
 
 #define BIT(condition) "CASE WHEN " condition " THEN 1 ELSE 0 END"
 #define TRAITS "state, whose, noted_wait, fault, status, was_asked, is_blocked, is_delayed, is_early"
-// clang-format off
+/* clang-format off */
 #define SOME(following, state, after)                                                                  \
     "SELECT * FROM (SELECT state, CASE WHEN state = " FAILED " THEN connection ELSE lane END AS whose," \
     " noted_wait, fault, status, "                                                                     \
@@ -24,7 +24,7 @@ enum {
     SOME(following, QUEUED, "$3") " UNION ALL " SOME(following, RUNNING, "$4") " UNION ALL "     \
     SOME(following, PARKED, "$5") " UNION ALL " SOME(following, FAILED, "$6")                    \
     ") AS counted GROUP BY " TRAITS
-// clang-format on
+/* clang-format on */
 
 /* Both mean the same. SQLite cannot seek to a row value that ends in the row's id. And given the first,
  * PostgreSQL may go through all runs by number, if its statistics say that most have that state. */
