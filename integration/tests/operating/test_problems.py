@@ -541,8 +541,11 @@ def test_a_tenant_that_a_reload_broke_is_suspended(api, postern, folder):
 @pytest.mark.full
 def test_replicas_agree_and_a_store_that_is_away_makes_the_figures_stale(api, make_postern, shared_store, cluster):
     api.script(answer(400))
-    here, there = (make_postern().start(store=shared_store, connections={"api": api.connection()}) for _ in range(2))
+    settings = {"store": shared_store, "connections": {"api": api.connection()}}
+    here = make_postern().start(**settings)
     submit(here).wait_for("failed")
+    # Either replica could have taken the run, and the one that does also finds the API failing.
+    there = make_postern().start(**settings)
     for replica in here, there:
         problem(replica, "failed_runs:api")
     with cluster.away():
