@@ -156,3 +156,11 @@ def test_a_store_from_a_newer_postern_is_refused(api, postern, cluster, shared_s
 def test_libpq_is_loaded_only_for_postgresql(api, postern, store):
     maps = pathlib.Path(f"/proc/{postern.start(store=store).process.pid}/maps").read_text()
     assert ("libpq.so" in maps) == store.startswith("postgresql://")
+
+
+def test_what_the_server_remarks_on_a_statement_stays_out_of_the_log(api, cluster, shared_store, replica):
+    name = shared_store.rpartition("/")[2]
+    cluster.sql(f"ALTER DATABASE {name} SET log_statement = 'all'; ALTER DATABASE {name} SET client_min_messages = log")
+    postern = replica()
+    assert submit(postern).outcome() == ("done", 200)
+    assert [line for line in postern.log.lines if not line.startswith("{")] == []

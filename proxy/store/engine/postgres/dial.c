@@ -108,10 +108,18 @@ bool postgres_dial_was_refused(PGconn *failed, struct secret url)
     return ping == PQPING_NO_ATTEMPT || (ping == PQPING_OK && is_refused_again(failed));
 }
 
+/* libpq would print it among the lines of the log. */
+static void ignore_notice(void *owner, const char *message)
+{
+    (void)owner, (void)message;
+}
+
 static PGconn *connect_to(const char *url)
 {
     struct option_values values = option_values(url);
-    return memory_checked(libpq.connectdbParams(option_names, values.of, true));
+    PGconn *connection = memory_checked(libpq.connectdbParams(option_names, values.of, true));
+    libpq.setNoticeProcessor(connection, ignore_notice, NULL);
+    return connection;
 }
 
 static void *connect_blocking(void *argument)

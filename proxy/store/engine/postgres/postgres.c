@@ -377,11 +377,6 @@ PRINTF_LIKE(2, 3) static void pipeline_command(struct postgres *postgres, const 
           NULL);
 }
 
-static void ignore_warning(void *owner, const char *message)
-{
-    (void)owner, (void)message;
-}
-
 /* A session is found by an advisory lock that it holds: on its owner's number plus that of its role. */
 static void end_sessions(struct postgres *postgres, uint64_t first_lock, int count)
 {
@@ -477,7 +472,6 @@ static void take_connection(struct postgres *postgres, PGconn *connection)
         libpq.finish(connection);
         return;
     }
-    libpq.setNoticeProcessor(connection, ignore_warning, NULL);
     postgres->connection = connection;
     postgres->session++;
     set_up(postgres);
