@@ -60,12 +60,23 @@ def test_a_connection_that_was_merely_closed_costs_no_run(api, cluster, shared_s
     assert submit(postern).outcome() == ("done", 200)
 
 
+def wait_for_leases(cluster, store, count):
+    """A row is not yet a lease. A replica holds one once it has heard of a renewal, and only then sends another."""
+    seen = set()
+
+    def replicas_that_renewed_twice():
+        seen.update(cluster.sql("SELECT owner || ' ' || expires_at FROM postern.leases", store))
+        return sum(expiries >= 3 for expiries in collections.Counter(row.split()[0] for row in seen).values())
+
+    eventually(lambda: replicas_that_renewed_twice() == count)
+
+
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGQUIT], ids=["stopped", "crashed"])
 def test_an_outcome_is_held_through_an_outage_longer_than_the_lease(api, cluster, shared_store, replica, how):
     gate = Gate()
     api.script(held(gate, answer(201)))
     pair = [replica(runs={"leaseMs": 4000}) for _ in range(2)]
-    eventually(lambda: len(cluster.sql("TABLE postern.leases", shared_store)) == 2)
+    wait_for_leases(cluster, shared_store, 2)
     run = submit(pair[0])
     api.wait_for(1)
     with cluster.away(how):
