@@ -38,7 +38,7 @@ class Accounts:
         self._rotate(random.choice(sorted(self._files)))
 
     def revoke_tokens(self):
-        for token, until in list(self._good_until.items()):
+        for token, until in self._good_until.copy().items():  # other threads mint meanwhile
             if until < float("inf"):
                 self._good_until.pop(token, None)
 
