@@ -1,6 +1,7 @@
 """Counts instructions at one size and at ten times that, to show that cost grows no faster than the work
 
-The long form goes on to a hundred times. Instructions, unlike seconds, are the same on a busy machine.
+The long form goes on to a hundred times, or to large bodies. Instructions, unlike seconds, are the same on a busy
+machine.
 """
 
 import contextlib
@@ -19,6 +20,8 @@ BUILD = "release"
 MOST_GROWTH = 16
 # A run that is alone in its lane shares the look at that lane with no other.
 MOST_FOR_MANY_BACKLOGS = 1.15
+# A reading itself costs a few thousand instructions.
+MOST_AT_REST = 100_000
 
 
 class Meter:
@@ -35,6 +38,10 @@ class Meter:
         self._postern.admin("/healthz")
         self._dumps += 1
         return int(re.search(r"^summary: (\d+)", (self._postern.folder / f"count.{self._dumps}").read_text(), re.M)[1])
+
+    def wait_for_rest(self):
+        """So that neither earlier work nor one round of upkeep can fall into two readings."""
+        eventually(lambda: max(self.read(), self.read()) < MOST_AT_REST)
 
 
 def call(postern, *arguments, **options):
@@ -128,8 +135,11 @@ def queued_runs(api, postern, size):
 # Each with its smallest size. The first group needs room for heads, which every request then pays for.
 HEADS = {request_headers: 40, request_hop_by_hop_headers: 40, answer_headers: 40, answer_hop_by_hop_headers: 40,
          links: 30, query_parameters: 60, path_segments_and_escapes: 500}
-OTHERS = {body_bytes: 200_000, body_chunks: 500, stored_bytes: 100_000, rows_in_a_page: 3000, pages: 10,
-          waiting_callers: 10, queued_runs: 5}
+OTHERS = {body_chunks: 500, rows_in_a_page: 3000, pages: 10, waiting_callers: 10, queued_runs: 5}
+# A byte's cost takes one step at about 4 MiB: a body goes to a file, and a run fills the store's log and pays for the
+# checkpoint that smaller ones share. So each side of that step is compared with itself.
+SMALL_BODIES = {body_bytes: 200_000, stored_bytes: 100_000}
+LARGE_BODIES = {body_bytes: 5_000_000, stored_bytes: 5_000_000}
 
 SETTINGS = {
     "store": "store",
@@ -144,20 +154,20 @@ def least_cost(meter, scene, *arguments):
     """The lesser of two tries, since the store's upkeep goes by the clock and may fall into one."""
     costs = []
     for _ in range(2):
+        meter.wait_for_rest()
         scene(*arguments)
         costs.append(meter.read())
     return min(costs)
 
 
-def find_too_steep(trial, name, scenes, limits):
+def find_too_steep(trial, name, scenes, multiples, **limits):
     with MockApi("http1", None, keep_bodies=False) as api, Postern(trial.folder / name, api, quiet=True) as postern:
         meter = Meter(postern)
         postern.binary = built("release")
         postern.start(wrapper=meter.wrapper, limits=limits, **SETTINGS)
         for scene, smallest in scenes.items():
             scene(api, postern, smallest)  # only warms up
-            costs = [least_cost(meter, scene, api, postern, smallest * times)
-                     for times in ([1, 10] if trial.quick else [1, 10, 100])]
+            costs = [least_cost(meter, scene, api, postern, smallest * times) for times in multiples]
             growth = [larger / smaller for smaller, larger in zip(costs, costs[1:])]
             trial.say(f"{scene.__name__}: {costs[0]:,} instructions, then " + ", ".join(f"x{g:.1f}" for g in growth))
             if max(growth) > MOST_GROWTH:
@@ -191,6 +201,10 @@ def check_scheduling(trial):
 
 def run(trial):
     check_scheduling(trial)
-    too_steep = [*find_too_steep(trial, "heads", HEADS, {"headBytes": 1 << 20}),
-                 *find_too_steep(trial, "others", OTHERS, {})]
+    multiples = [1, 10] if trial.quick else [1, 10, 100]
+    too_steep = [*find_too_steep(trial, "heads", HEADS, multiples, headBytes=1 << 20),
+                 *find_too_steep(trial, "others", OTHERS, multiples),
+                 *find_too_steep(trial, "small-bodies", SMALL_BODIES, [1, 10])]
+    if not trial.quick:
+        too_steep += find_too_steep(trial, "large-bodies", LARGE_BODIES, [1, 10])
     assert not too_steep, too_steep
