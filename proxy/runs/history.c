@@ -38,8 +38,10 @@ static void write_last_asks(struct buffer *text, const struct ask_record *asks, 
         buffer_append(text, slice_of(asks[i].fault ? fault_kind(asks[i].fault)->code : ""));
         buffer_append(text, SLICE(" "));
         buffer_append_number(text, (uint64_t)asks[i].treated_as, 10);
-        if (asks[i].connection.length)
-            buffer_format(text, " %.*s", SLICE_ARGS(asks[i].connection));
+        if (asks[i].connection.length) {
+            buffer_append(text, SLICE(" "));
+            buffer_append(text, asks[i].connection);
+        }
         buffer_append(text, SLICE("\n"));
     }
 }
