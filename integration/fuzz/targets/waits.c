@@ -28,6 +28,28 @@ static void check_quota(const struct headers *headers)
     assert(next <= DAY_MS + 1 && (next > 0) == (tightest && tightest->remaining == 0));
 }
 
+static bool is_published(const struct headers *headers, wall_ms now, span_ms wait_ms)
+{
+    struct published_quotas quotas;
+    quota_fields_read(headers, answer_time(headers, now), &quotas);
+    for (size_t i = 0; i < quotas.count; i++)
+        if (quotas.items[i].has_reset && quotas.items[i].reset.ms == wait_ms)
+            return true;
+    return quotas.has_retry_after && quotas.retry_after.ms == wait_ms;
+}
+
+/* A wait shrinks by at most the time that has passed. It grows only once it is over, and yields to the next.
+ */
+static void check_a_minute_later(const struct headers *headers, const struct outcome *first)
+{
+    struct outcome later = read_at(429, headers, NOW + MINUTE_MS);
+    span_ms shortened = first->asked_wait_ms - later.asked_wait_ms;
+    assert(later.names_wait == first->names_wait && shortened <= MINUTE_MS + 1);
+    if (shortened < 0)
+        assert(first->asked_wait_ms <= MINUTE_MS &&
+               is_published(headers, NOW + MINUTE_MS, later.asked_wait_ms));
+}
+
 void fuzz(struct slice input, struct arena *arena)
 {
     struct headers headers = input_headers(&input, arena);
@@ -36,9 +58,7 @@ void fuzz(struct slice input, struct arena *arena)
     struct outcome failed = read_at(503, &headers, NOW);
     assert(!throttled.told_not_to_repeat && (throttled.names_wait || !failed.names_wait));
 
-    struct outcome later = read_at(429, &headers, NOW + MINUTE_MS);
-    span_ms shortened = throttled.asked_wait_ms - later.asked_wait_ms;
-    assert(later.names_wait == throttled.names_wait && shortened >= 0 && shortened <= MINUTE_MS + 1);
+    check_a_minute_later(&headers, &throttled);
 
     int64_t ms;
     if (slice_to_number(slice_take(headers_get(&headers, SLICE("Retry-After-Ms")), 12), &ms) &&
