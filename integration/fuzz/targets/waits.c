@@ -50,6 +50,26 @@ static void check_a_minute_later(const struct headers *headers, const struct out
                is_published(headers, NOW + MINUTE_MS, later.asked_wait_ms));
 }
 
+/* Of several values the longest holds, and zero yields to a spent quota. Twelve digits are not yet an
+ * instant. */
+static void check_milliseconds(const struct headers *headers, const struct outcome *outcome)
+{
+    int64_t longest = 0;
+    bool are_all_numbers = true;
+    HEADERS_FOREACH (header, headers) {
+        if (!slice_equals_caseless(header->name, SLICE("Retry-After-Ms")))
+            continue;
+        int64_t ms = 0;
+        if (header->value.length <= 12 && slice_to_number(header->value, &ms)) {
+            assert(outcome->names_wait && outcome->asked_wait_ms >= ms);
+            longest = GREATER(longest, ms);
+        } else {
+            are_all_numbers = false;
+        }
+    }
+    assert(!are_all_numbers || !longest || outcome->asked_wait_ms == longest);
+}
+
 void fuzz(struct slice input, struct arena *arena)
 {
     struct headers headers = input_headers(&input, arena);
@@ -59,9 +79,5 @@ void fuzz(struct slice input, struct arena *arena)
     assert(!throttled.told_not_to_repeat && (throttled.names_wait || !failed.names_wait));
 
     check_a_minute_later(&headers, &throttled);
-
-    int64_t ms;
-    if (slice_to_number(slice_take(headers_get(&headers, SLICE("Retry-After-Ms")), 12), &ms) &&
-        headers_get(&headers, SLICE("Retry-After-Ms")).length <= 12)
-        assert(failed.names_wait && failed.asked_wait_ms == ms);
+    check_milliseconds(&headers, &failed);
 }
