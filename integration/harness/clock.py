@@ -26,8 +26,15 @@ class Clock:
     def set(self, ahead):
         """Puts it that many seconds ahead of the real time, whether or not Postern is running."""
         self.ahead = ahead
+        self._write(f"{ahead:+}")
+
+    def crawl(self):
+        """Until the next set(), a millisecond takes a second. Call it before Postern starts."""
+        self._write(f"{self.ahead:+} x0.001")
+
+    def _write(self, setting):
         draft = self._file.with_suffix(".draft")
-        draft.write_text(f"{ahead:+}\n")
+        draft.write_text(f"{setting}\n")
         draft.replace(self._file)
 
 

@@ -62,6 +62,8 @@ __attribute__((constructor)) static void attach(void)
 
 static bool is_on_volume(int descriptor, struct stat *status)
 {
+    if (!controls) /* another library's constructor runs before ours */
+        return false;
     char link[32];
     char path[PATH_MAX] = "";
     snprintf(link, sizeof link, "/proc/self/fd/%d", descriptor);

@@ -27,14 +27,14 @@ def _bytes_at(path):
 class Disk:
     """Start Postern with `wrapper`, and its store somewhere under `volume`."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, env=None):
         self.volume = folder.resolve() / "volume"
         self._platter = folder / "platter"
         self.volume.mkdir(parents=True)
         self._platter.mkdir()
         self.controls = shared(Controls, folder / "controls")
         self.controls.capacity = ENDLESS
-        self.wrapper = preloading("disk_shim", DISK_SHIM=folder.resolve())
+        self.wrapper = preloading("disk_shim", DISK_SHIM=folder.resolve(), **env or {})
 
     def fail(self, error, first, count=ENDLESS):
         """Makes `count` operations fail, from the one numbered `first`, with an errno or POWER_CUT."""

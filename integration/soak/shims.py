@@ -8,7 +8,8 @@ from harness.builds import built
 
 def preloading(name, **variables):
     """A wrapper for Postern.start(). Only Postern itself gets the library."""
-    settings = {"LD_PRELOAD": built("shims", name), "ASAN_OPTIONS": "verify_asan_link_order=0", **variables}
+    libraries = f'{built("shims", name)} {variables.pop("LD_PRELOAD", "")}'
+    settings = {"LD_PRELOAD": libraries, "ASAN_OPTIONS": "verify_asan_link_order=0", **variables}
     return ["env", *(f"{key}={value}" for key, value in settings.items())]
 
 

@@ -150,21 +150,24 @@ static int64_t own_row(void)
     return (ledger_owner() ^ shared_writes / WRITES_PER_ROW << 2) & INT64_MAX;
 }
 
+/* The clock changes even within a millisecond: SQLite neither writes nor syncs an unchanged row. */
 static void add_to_own_row(struct database *database, const struct tallies *counts)
 {
     struct clock_mark mark = store_clock_mark();
+#define CHANGED_CLOCK "excluded.clock + CASE WHEN ledger.clock = excluded.clock THEN 1 ELSE 0 END"
 #define ADD(column) column " = ledger." column " + excluded." column ", "
     SQL(database,
         "INSERT INTO ledger VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)"
         " ON CONFLICT (owner) DO UPDATE SET " ADD("queued") ADD("running") ADD("parked") ADD("done")
-            ADD("failed") ADD("cancelled") ADD("run_bytes")
-                ADD("record_bytes") "clock = excluded.clock, skew = excluded.skew",
+            ADD("failed") ADD("cancelled") ADD("run_bytes") ADD("record_bytes") "clock = " CHANGED_CLOCK
+                                                                                ", skew = excluded.skew",
         sql_integer(own_row()), sql_integer(counts->runs[RUN_QUEUED]), sql_integer(counts->runs[RUN_RUNNING]),
         sql_integer(counts->runs[RUN_PARKED]), sql_integer(counts->runs[RUN_DONE]),
         sql_integer(counts->runs[RUN_FAILED]), sql_integer(counts->runs[RUN_CANCELLED]),
         sql_integer(counts->run_bytes), sql_integer(counts->audit_bytes), sql_integer(mark.at),
         sql_integer(mark.skew_ms));
 #undef ADD
+#undef CHANGED_CLOCK
     shared_writes += database->engine->shared;
 }
 

@@ -30,7 +30,8 @@ void ledger_move(enum run_state from, enum run_state to);
 void ledger_add_run_bytes(int64_t bytes);
 void ledger_add_audit_bytes(int64_t bytes);
 
-/* Has the ledger written even if no count changes, with a fresh mark of the clock. */
+/* Has the ledger written even if no count changes, with a fresh mark of the clock. So the commit reaches the
+ * disk, and if it is synced, so do all before it. */
 void ledger_touch(void);
 
 /* With the changes of the transaction under way. */

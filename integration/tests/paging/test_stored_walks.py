@@ -6,6 +6,7 @@ import random
 import pytest
 
 from harness import Gate, answer, held, stall
+from harness.clock import Clock
 from harness.runs import submit
 from soak.disk import Disk
 
@@ -157,8 +158,12 @@ def test_the_response_of_a_finished_walk_is_its_last_page(api, postern, store, p
     assert (reply.headers.get("Postern-Truncated"), run.items().rows()) == (truncated, [1, 2])
 
 
-def test_rows_that_were_read_outlast_a_power_cut(api, postern, tmp_path):
-    disk = Disk(tmp_path / "disk")
+@pytest.mark.parametrize("within_a_millisecond", [False, True])
+def test_rows_that_were_read_outlast_a_power_cut(api, postern, tmp_path, within_a_millisecond):
+    clock = Clock(postern)
+    if within_a_millisecond:
+        clock.crawl()
+    disk = Disk(tmp_path / "disk", clock.environment)
     api.script(page([1], "a"), page([2], "b"), stall(), page([3]))
     postern.configure(store=disk.volume / "store", functions=walk())
     assert postern.try_launch(wrapper=disk.wrapper)
@@ -167,6 +172,7 @@ def test_rows_that_were_read_outlast_a_power_cut(api, postern, tmp_path):
     assert run.items("?partial=true").rows() == [1, 2]
     postern.kill()
     disk.lose_power(random.Random(1), luck=0)
+    clock.set(0)
     assert postern.try_launch(wrapper=disk.wrapper)
     assert run.items().rows() == [1, 2, 3]
     assert targets(api) == ["/items", "/items?after=a", "/items?after=b", "/items?after=b"]
