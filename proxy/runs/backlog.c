@@ -12,6 +12,7 @@
 enum {
     WOKEN_AT_ONCE = 256, /* of one connection's tenants */
     WAKING_GAP_MS = 1,
+    YIELD_MS = 250,     /* enough for a replica that is far from the store to come first */
     MOST_BEYOND = 2048, /* runs of tenants that are under way beyond the slots */
 };
 
@@ -73,6 +74,7 @@ static struct map tenancies;
 static STAILQ_HEAD(, backlog) changed = STAILQ_HEAD_INITIALIZER(changed);
 static struct slots slots;
 static bool draining;
+static store_ms yields_until = INT64_MIN;
 static void (*tell_time_has_come)(void);
 
 /* ---- Finding, making and forgetting ---- */
@@ -263,6 +265,11 @@ void backlog_hold(struct slice name, span_ms wait_ms)
         to_change(name)->held_until = store_now() + wait_ms;
 }
 
+void backlogs_yield(store_ms due_at)
+{
+    yields_until = due_at;
+}
+
 span_ms backlog_held_for(struct slice name)
 {
     const struct backlog *backlog = backlog_named(name);
@@ -372,8 +379,9 @@ static span_ms wait_before(const struct connection *connection, bool counted)
 static store_ms start_of(const struct backlog *backlog, const struct backlog_lane *of, struct owner owner,
                          store_ms now, struct prospect *prospect)
 {
-    if (of->due_at > now)
-        return of->due_at;
+    store_ms due_at = of->due_at + (of->due_at <= yields_until ? YIELD_MS : 0);
+    if (due_at > now)
+        return due_at;
     struct lane lane = lane_named(slice_of(of->name));
     if (!owner.configured || !settings_policy(registry_current()->settings, lane.connection, lane.function)) {
         prospect->awaits_reload = true;

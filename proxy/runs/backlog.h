@@ -29,6 +29,9 @@ void backlog_correct(struct lane_head told, store_ms due_at);
 void backlog_hold(struct slice name, span_ms wait_ms);
 /* How much of that is left. */
 span_ms backlog_held_for(struct slice name);
+/* Lets other replicas come first for what is due by then. Or the quickest would take a run that it cannot
+ * send every time. */
+void backlogs_yield(store_ms due_at);
 /* Whatever kept its runs from starting may be over. An empty name stands for a reload, or for any window. */
 void backlog_lift_hold(struct slice name);
 /* A run fills one of the slots that were granted to it. */

@@ -73,6 +73,7 @@ bool runs_open(struct buffer *error)
                                                .slot_overdue = backlog_note_overdue,
                                                .slot_freed = on_slot_freed,
                                                .held = backlog_hold,
+                                               .left_to_others = backlogs_yield,
                                                .saved = runs_saved,
                                                .unstuck = on_unstuck};
     struct secret location = registry_current()->settings->store;

@@ -290,6 +290,13 @@ static void postpone(struct stint *stint)
     requeue(stint, store_now() + SECOND_MS);
 }
 
+static void leave_to_others(struct stint *stint)
+{
+    store_ms due_at = store_now() + SECOND_MS;
+    events->left_to_others(due_at);
+    requeue(stint, due_at);
+}
+
 /* Sends nothing more, and fails the run with a fault that no call has audited. */
 static void fail(struct stint *stint, enum fault_code fault, struct slice detail)
 {
@@ -304,7 +311,7 @@ static void fail(struct stint *stint, enum fault_code fault, struct slice detail
 static void leave_unopened(struct stint *stint, enum opening why)
 {
     if (why == OPENING_LACKS_KEY)
-        postpone(stint);
+        leave_to_others(stint);
     else
         fail(stint, FAULT_STORE_UNAVAILABLE,
              SLICE("The stored request does not open: it has been changed, or moved from another run."));

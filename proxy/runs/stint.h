@@ -10,6 +10,8 @@ struct stint_events {
     void (*slot_freed)(struct slice owner, bool was_overdue);
     /* The owner has refused a run for `wait_ms`. */
     void (*held)(struct slice owner, span_ms wait_ms);
+    /* A run that only another replica can send goes back to the queue, and is due then. */
+    void (*left_to_others)(store_ms due_at);
     /* The store has committed the run's next state. */
     void (*saved)(const struct stored_run *run, const struct store_save *save);
     /* A save is over that had seemed to fail. It may have been committed then, with nobody told. */

@@ -8,7 +8,7 @@ import re
 import pytest
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
-from harness import answer, run_postern, stall
+from harness import Relay, answer, run_postern, stall
 from harness.folder import opened
 from harness.metrics import Metrics
 from harness.postern import ROOT
@@ -166,11 +166,12 @@ def test_a_key_is_the_same_from_a_file_a_variable_or_without_padding(api, poster
 
 
 @pytest.mark.full
-def test_a_replica_leaves_what_it_has_no_key_for_to_one_that_has(api, make_postern, shared_store):
+def test_a_replica_leaves_what_it_has_no_key_for_to_one_that_has(api, make_postern, cluster, shared_store, cleanup):
+    relay = cleanup.enter_context(Relay(cluster.port))
     api.script(stall())
     lacking = make_postern().start(store=shared_store, storeKey=OLD)
     with lacking.frozen():
-        having = make_postern().start(store=shared_store, storeKey=[NEW, OLD], shutdown={"graceMs": 1})
+        having = make_postern().start(store=relay.reroute(shared_store), storeKey=[NEW, OLD], shutdown={"graceMs": 1})
         run = submit(having, "PUT", body="precious")
         api.wait_for(1)
         having.stop()
@@ -178,6 +179,7 @@ def test_a_replica_leaves_what_it_has_no_key_for_to_one_that_has(api, make_poste
     reply = lacking.get(run.path)
     assert reply.fault == "store_unavailable" and key_id(NEW) in reply.json()["detail"]
     assert submit(lacking, body="its own").outcome() == ("done", 200)
+    relay.delay = 0.02  # so it would lose every race for the run
     having.restart()
     assert run.outcome() == ("done", 200) and run.show()["attempts"] == 2
     assert [request.body for request in api.requests] == [b"precious", b"its own", b"precious"]
