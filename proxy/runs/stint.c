@@ -372,10 +372,10 @@ static void save_call(struct stint *stint, const struct call_result *result)
         save.state = RUN_FAILED;
         break;
     case CALL_PARKED:
-        /* The clock is rounded down, so one more keeps a park from ending early. */
+        /* No park may end early, though this clock is rounded down and another process's may be 1 ms on. */
         save.state = result->wait_ms ? RUN_PARKED : RUN_QUEUED;
         save.standing.wait = result->parked_for;
-        save.at = time_after(save.at + (result->wait_ms > 0), result->wait_ms);
+        save.at = time_after(save.at + (result->wait_ms ? 2 : 0), result->wait_ms);
         break;
     case CALL_HELD:
         save.state = RUN_QUEUED;

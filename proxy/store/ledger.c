@@ -107,7 +107,13 @@ void ledger_open(struct database *database)
     ledger_read(database);
     database->engine->settle(database);
     committed = found;
-    store_clock_set(ledger_read_clock(database));
+    store_ms asked_at = store_now();
+    store_ms shown = ledger_read_clock(database);
+    /* A shared database's time is old when it arrives, so ours is better as long as the two agree. */
+    if (database->engine->shared)
+        store_clock_follow(shown, asked_at);
+    else
+        store_clock_set(shown);
 }
 
 void ledger_count(enum run_state state, int64_t count)

@@ -145,3 +145,14 @@ def test_a_run_whose_outcome_a_failover_lost_is_not_kept_by_its_living_replica(a
     cluster.sql(f"UPDATE postern.runs SET state = 1, owner = (SELECT owner FROM postern.leases), asking = {exposure},"
                 " began_at = ended_at, ended_at = NULL, status = NULL", shared_store)
     assert (run.outcome(), len(api.requests)) == (outcome, asks)
+
+
+def test_a_park_that_a_far_replica_began_does_not_end_early_at_a_near_one(api, replica, relay, shared_store):
+    api.script(answer(429, headers={"Retry-After": 2}))
+    relay.delay = 0.05
+    far = replica(store=relay.reroute(shared_store), api={"pauseOn": [429]})
+    run = submit(far)
+    eventually(lambda: run.show()["state"] == "parked")
+    far.stop()
+    replica()
+    assert api.wait_for(2).at - api.requests[0].at >= 2
