@@ -456,6 +456,9 @@ static void look_for_queued(struct deferred *deferred)
 void tenant_await(struct tenant_key key, struct tenant_waiter *waiter)
 {
     struct tenant *tenant = tenant_of(key, true);
+    /* A run of the id's next tenant can come before the news that the one in memory is gone. */
+    if (key.number > tenant->number)
+        note_deleted(tenant);
     waiter->tenant = tenant;
     waiter->number = key.number;
     TAILQ_INSERT_TAIL(&tenant->waiters, waiter, link);

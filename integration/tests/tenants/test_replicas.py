@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from harness import Clock, Relay, eventually
+from harness import Clock, Relay, answer, eventually
 
 from .shops import add, plain_http, sent, settings
 
@@ -37,6 +37,23 @@ def test_a_change_is_found_without_a_notice_and_behind_many_others(api, postern,
                 " UPDATE tenants SET suspension = 'By hand.', revision = 1000;"
                 " UPDATE tenant_revisions SET latest = 1000; COMMIT", shared_store)
     eventually(lambda: token_at(postern, api) == "tenant_suspended", timeout=5)
+
+
+def test_a_call_ends_as_its_tenant_did_when_a_run_of_the_next_brings_the_news(api, postern, cluster, shared_store,
+                                                                              cleanup):
+    relay = cleanup.enter_context(Relay(cluster.port))
+    api.handle(lambda request: answer(503 if request.method == "GET" else 200))
+    shop = {"retry": {"times": 10, "baseMs": 400, "maxMs": 400}, "circuit": False}
+    postern.start(**settings(relay.reroute(shared_store), shop))
+    add(postern, api, "acme")
+    with postern.begin("GET", "/shop@acme/x") as caller:
+        api.wait_for(1)
+        # Another tenant has the id now, and no new revision tells of it.
+        cluster.sql("UPDATE postern.tenants SET number = number + 1", shared_store)
+        relay.delay = 0.25  # so that a repeat falls due while the new one is being read
+        assert postern.post("/shop@acme/x", "body", {"Prefer": "respond-async"}).status == 202
+        assert caller.reply().fault == "unknown_tenant"
+    relay.delay = 0
 
 
 def test_one_refresh_and_one_suspension_serve_every_replica(api, make_postern, shared_store, accounts):
