@@ -8,7 +8,7 @@ import resource
 
 import pytest
 
-from harness import Authority, Cluster, Issuer, MockApi, Postern, is_shared, run_httpbin, run_nginx
+from harness import Authority, Cluster, Issuer, MockApi, Postern, Relay, is_shared, run_httpbin, run_nginx
 from harness.folder import opened
 from harness.proxy import start_proxy
 
@@ -103,6 +103,12 @@ def shared_store(cluster, cleanup):
     """The URL of a new, empty PostgreSQL store. It is dropped after the test's Posterns have stopped."""
     with cluster.new_store() as url, cleanup:
         yield url
+
+
+@pytest.fixture
+def relay(cluster, shared_store, cleanup):
+    """The way from one replica to the database: `store=relay.reroute(shared_store)`."""
+    return cleanup.enter_context(Relay(cluster.port))
 
 
 @pytest.fixture(params=["sqlite", pytest.param("postgresql", marks=pytest.mark.full)])

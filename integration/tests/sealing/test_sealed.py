@@ -8,7 +8,7 @@ import re
 import pytest
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
-from harness import Relay, answer, run_postern, stall
+from harness import answer, run_postern, stall
 from harness.folder import opened
 from harness.metrics import Metrics
 from harness.postern import ROOT
@@ -166,8 +166,7 @@ def test_a_key_is_the_same_from_a_file_a_variable_or_without_padding(api, poster
 
 
 @pytest.mark.full
-def test_a_replica_leaves_what_it_has_no_key_for_to_one_that_has(api, make_postern, cluster, shared_store, cleanup):
-    relay = cleanup.enter_context(Relay(cluster.port))
+def test_a_replica_leaves_what_it_has_no_key_for_to_one_that_has(api, make_postern, shared_store, relay):
     api.script(stall())
     lacking = make_postern().start(store=shared_store, storeKey=OLD)
     with lacking.frozen():

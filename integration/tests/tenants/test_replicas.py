@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from harness import Clock, Relay, answer, eventually
+from harness import Clock, answer, eventually
 
 from .shops import add, plain_http, sent, settings
 
@@ -40,8 +40,7 @@ def test_a_change_is_found_without_a_notice_and_behind_many_others(api, postern,
 
 
 def test_a_call_ends_as_its_tenant_did_when_a_run_of_the_next_brings_the_news(api, postern, cluster, shared_store,
-                                                                              cleanup):
-    relay = cleanup.enter_context(Relay(cluster.port))
+                                                                              relay):
     api.handle(lambda request: answer(503 if request.method == "GET" else 200))
     shop = {"retry": {"times": 10, "baseMs": 400, "maxMs": 400}, "circuit": False}
     postern.start(**settings(relay.reroute(shared_store), shop))
@@ -67,8 +66,7 @@ def test_one_refresh_and_one_suspension_serve_every_replica(api, make_postern, s
     eventually(lambda: token_at(there, api) == "tenant_suspended")
 
 
-def test_tenants_in_use_go_on_for_five_minutes_without_the_store(api, postern, cluster, shared_store, cleanup):
-    relay = cleanup.enter_context(Relay(cluster.port))
+def test_tenants_in_use_go_on_for_five_minutes_without_the_store(api, postern, shared_store, relay):
     clock = Clock(postern)
     postern.start(env=clock.environment, **settings(relay.reroute(shared_store)))
     for id in "acme", "unused":
