@@ -40,10 +40,14 @@ class Relay(Observable):
         """Connections stay open and new ones are taken, but no byte moves."""
         self._flowing.clear()
 
+    def reset(self):
+        """Closes every connection."""
+        _close(*self.sockets)
+
     def cut(self):
         """Closes every connection, and new ones at once."""
         self._refusing = True
-        _close(*self.sockets)
+        self.reset()
 
     def mend(self):
         self._refusing = False

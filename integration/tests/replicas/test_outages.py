@@ -60,6 +60,15 @@ def test_a_connection_that_was_merely_closed_costs_no_run(api, cluster, shared_s
     assert submit(postern).outcome() == ("done", 200)
 
 
+def test_a_stop_while_it_is_connecting_still_gives_up_the_lease(api, cluster, shared_store, replica, relay):
+    postern = replica(store=relay.reroute(shared_store))
+    submit(postern).end()
+    relay.delay = 0.01
+    relay.reset()
+    postern.stop()
+    assert cluster.sql("SELECT count(*) FROM postern.leases", shared_store) == ["0"]
+
+
 def wait_for_leases(cluster, store, count):
     """A row is not yet a lease. A replica holds one once it has heard of a renewal, and only then sends another."""
     seen = set()

@@ -130,6 +130,8 @@ static void exchange_bytes(struct pipeline *pipeline, bool awaits_answer)
         silence += SILENCE_GLANCE_MS;
         if (silence >= longest_silence(pipeline)) {
             pipeline_lose(pipeline, "the database does not answer");
+            if (pipeline->database->hurried)
+                pipeline->lost_at = 0;
             return;
         }
     }

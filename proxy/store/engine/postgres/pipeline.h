@@ -25,7 +25,7 @@ struct pipeline {
     struct backend backend;
     bool committing; /* so a loss leaves the transaction in doubt */
     struct buffer why_away;
-    mono_ms lost_at;
+    mono_ms lost_at; /* 0 if the next dial is not worth waiting for */
 
     /* A statement that runs out of time, such as deleting a vast dataset, gets twice as long the next time.
      */

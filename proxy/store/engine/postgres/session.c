@@ -13,7 +13,8 @@ enum {
     OLDEST_VERSION = 13,
     DIAL_GAP_MS = 250,
     DIAL_GLANCE_MS = 50,
-    /* For this long after a loss, work waits for the first dial. So a mere reset costs no run. */
+    /* For this long after a loss, work waits for the first dial, at a stop too. So a mere reset costs no run,
+     * and leaves no lease behind. */
     HOPE_MS = 1000
 };
 
@@ -191,7 +192,7 @@ bool session_is_ready(struct session *session)
     struct pipeline *pipeline = &session->pipeline;
     struct database *database = pipeline->database;
     if (!pipeline->connection && !sql_failed(database))
-        reconnect(session, database->hurried ? 0 : pipeline->lost_at + HOPE_MS - since_boot());
+        reconnect(session, pipeline->lost_at + HOPE_MS - since_boot());
     if (!pipeline->connection)
         sql_fail(database, "%s", pipeline->why_away.data);
     return pipeline->connection != NULL;
