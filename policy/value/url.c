@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 #include <curl/curl.h>
 
+#include "policy/value/headers.h"
 #include "policy/value/memory.h"
 
 static void release_handle(CURLU **handle)
@@ -35,6 +36,8 @@ static const char *take_apart(struct url *url, CURLU *handle, struct arena *aren
     url->port = (uint16_t)port;
 
     url->host = part(handle, CURLUPART_HOST, 0, arena);
+    if (!header_is_value(url->host)) /* libcurl decodes its escapes, and lets DEL through */
+        return "its host must not hold a control character";
     for (size_t i = 0; i < url->host.length; i++)
         ((char *)url->host.data)[i] = ascii_lower(url->host.data[i]);
     bool usual_port = port == (url->secure ? 443 : 80);

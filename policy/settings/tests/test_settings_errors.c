@@ -115,6 +115,8 @@ static void a_wrong_value_is_told_what_is_allowed(void **state)
         {BASE_URL("https://me:pw@api.test"),
          "connections.a.baseUrl: is not a usable URL: it must not hold a user"},
         {BASE_URL("https://api.test/a b"), "connections.a.baseUrl: is not a usable URL: it holds a space"},
+        {BASE_URL("https://a%01b.test"), "connections.a.baseUrl: is not a usable URL: "},
+        {BASE_URL("https://a%7fb.test"), "connections.a.baseUrl: is not a usable URL: "},
         {TOP("'store':'mysql://db.test'"), "store: must be a folder's path, or a postgresql:// URL"},
         {TOP("'listen':':7070'"), "listen: must be HOST:PORT"},
         {TOP("'listen':'::1:7070'"), "listen: must be HOST:PORT"},
